@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.22)
+project(canon VERSION 0.1.0 DESCRIPTION "Makes builds reproducible after the fact" LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests" ON)
+option(CANON_WERROR "Treat warnings as errors" OFF)
+set(CANON_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(BZip2 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+foreach(library libarchive libcrypto libdeflate libdw libelf liblzma libmagic libzstd re2 rpm zlib)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+
+add_compile_definitions(_FILE_OFFSET_BITS=64 _TIME_BITS=64 _GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--as-needed)
+if(CANON_SANITIZE)
+  add_compile_options(-fsanitize=${CANON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${CANON_SANITIZE})
+endif()
+
+# One library for each layer. Its sources are all the .cc files in its folder.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
+  add_library(canon_${name} STATIC ${sources})
+  target_include_directories(canon_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(canon_${name} PUBLIC ${ARGN})
+  target_compile_options(canon_${name} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
+                         -Wnon-virtual-dtor -Wimplicit-fallthrough $<$<BOOL:${CANON_WERROR}>:-Werror>
+                         # GCC 12 warns about correct std::string code (GCC bug 105329).
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+endfunction()
+
+add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate)
+add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
+          PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib)
+add_layer(normalizers canon_formats PkgConfig::libmagic PkgConfig::re2)
+add_layer(verifier canon_normalizers)
+add_layer(cli canon_verifier CLI11::CLI11)
+set_source_files_properties(cli/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")
+
+add_executable(canon cli/main.cc)
+target_link_libraries(canon PRIVATE canon_cli)
+install(TARGETS canon)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace canon {
+
+// Bad input. The engine catches it once for each file, and leaves that file as it is.
+struct Malformed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Valid input of a kind that canon does not rewrite. The file is declined, which is no error.
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A rewritten file failed its second reading. The original is kept.
+struct Bug : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// I/O, usage or a limit. It ends the work on one artifact.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline void require(bool condition, const char* cause) {
+  if (!condition) throw Malformed(cause);
+}
+
+[[noreturn]] void fail_with_errno(std::string_view action);
+
+// Runs `work`, and puts `path` in front of its Failure.
+auto naming_failures(const std::string& path, const auto& work) {
+  try {
+    return work();
+  } catch (const Failure& failure) {
+    throw Failure(path + ": " + failure.what());
+  }
+}
+
+}  // namespace canon
