@@ -1,0 +1,68 @@
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+
+#include "formats/codecs/codecs.h"
+#include "support/parallel.h"
+
+namespace canon::codecs {
+namespace {
+
+size_t checked(size_t result) {
+  if (ZSTD_isError(result) != 0) throw Failure(std::string("zstd cannot compress: ") + ZSTD_getErrorName(result));
+  return result;
+}
+
+}  // namespace
+
+Decoded decode_zstd(const Blob& input, Allowance& allowance) {
+  const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> decoder(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!decoder) throw std::bad_alloc();
+  ZSTD_DCtx_setParameter(decoder.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+  return pump(input, allowance, [&](const Turn& turn) {
+    ZSTD_inBuffer in{turn.input.data(), turn.input.size(), 0};
+    ZSTD_outBuffer out{turn.output.data(), turn.output.size(), 0};
+    const size_t result = ZSTD_decompressStream(decoder.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+    if (ZSTD_getErrorCode(result) == ZSTD_error_dictionary_wrong) throw Unsupported("it needs a zstd dictionary");
+    require(ZSTD_isError(result) == 0, "the zstd data is corrupt");
+    return Progress{in.size - in.pos, out.size - out.pos, result == 0};
+  });
+}
+
+// Streamed with at least one worker, as dpkg-deb does: the bytes then do not depend on the number of workers.
+Blob encode_zstd(const Blob& content, int level) {
+  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> encoder(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!encoder) throw std::bad_alloc();
+  const BorrowedThreads threads(content.size() / (8 * mib) + 1);
+  checked(ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_compressionLevel, std::clamp(level, 1, ZSTD_maxCLevel())));
+  checked(ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_checksumFlag, 1));
+  checked(ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_nbWorkers, static_cast<int>(threads.count())));
+  return pump(content, [&](const Turn& turn) {
+    ZSTD_inBuffer in{turn.input.data(), turn.input.size(), 0};
+    ZSTD_outBuffer out{turn.output.data(), turn.output.size(), 0};
+    const bool ending = turn.input.empty();
+    size_t left = 0;
+    do {  // With workers, a call may return before anything has moved.
+      left = checked(ZSTD_compressStream2(encoder.get(), &out, &in, ending ? ZSTD_e_end : ZSTD_e_continue));
+    } while (in.pos + out.pos == 0 && (left != 0 || !ending));
+    return Progress{in.size - in.pos, out.size - out.pos, ending && left == 0};
+  });
+}
+
+// One frame of raw blocks, with a window of one block.
+Blob store_zstd(const Blob& content) {
+  BlobBuilder out;
+  out.append(std::string_view("\x28\xB5\x2F\xFD\x00\x38", 6));
+  append_framed(out, content, ZSTD_BLOCKSIZE_MAX, [](u64 size, bool, bool is_last) {
+    std::string header;
+    append_word(header, 3, size << 3U | (is_last ? 1U : 0U), little);
+    return header;
+  });
+  return out.finish();
+}
+
+std::string zstd_version() { return std::string("zstd ") + ZSTD_versionString(); }
+
+}  // namespace canon::codecs
