@@ -1,0 +1,37 @@
+#include "normalizers/registry.h"
+
+#include <array>
+
+namespace canon {
+
+// The first to claim a file gets it, so a format comes before the one that it is built on.
+std::span<const Handler> handlers() {
+  static const std::vector<Handler> table{
+      deb_handler(), tar_handler(), ar_handler(), gzip_handler(), xz_handler(), zstd_handler(), bzip2_handler(),
+  };
+  return table;
+}
+
+const Handler* find_handler(const Blob& file, std::string_view name) {
+  std::array<char, kib> buffer{};
+  const size_t size = std::min<u64>(buffer.size(), file.size());
+  file.read(0, {buffer.data(), size});
+  const Head head{{buffer.data(), size}, name, file};
+  for (const Handler& handler : handlers()) {
+    if (handler.sniff(head)) return &handler;
+  }
+  return nullptr;
+}
+
+std::span<const PassInfo> all_passes() {
+  static const std::vector<PassInfo> passes = [] {
+    std::vector<PassInfo> all{checksums_pass};
+    for (const Handler& handler : handlers()) all.insert(all.end(), handler.passes.begin(), handler.passes.end());
+    std::ranges::sort(all, {}, &PassInfo::name);
+    all.erase(std::ranges::unique(all, {}, &PassInfo::name).begin(), all.end());
+    return all;
+  }();
+  return passes;
+}
+
+}  // namespace canon

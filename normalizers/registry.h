@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "normalizers/format.h"
+
+namespace canon {
+
+std::span<const Handler> handlers();
+// Null when no format claims the file.
+const Handler* find_handler(const Blob& file, std::string_view name);
+// Sorted by name, each once.
+std::span<const PassInfo> all_passes();
+
+Handler ar_handler();
+Handler bzip2_handler();
+Handler deb_handler();
+Handler gzip_handler();
+Handler tar_handler();
+Handler xz_handler();
+Handler zstd_handler();
+
+}  // namespace canon
