@@ -1,0 +1,185 @@
+// One page that needs no other file and runs no script.
+#include <fmt/core.h>
+
+#include <map>
+
+#include "support/text.h"
+#include "verifier/reports/phrases.h"
+#include "verifier/reports/reports.h"
+
+namespace canon {
+namespace {
+
+constexpr size_t most_entries = 25;
+constexpr size_t most_children = 300;
+
+constexpr std::string_view page_start = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; --page: #fff; --ink: #1c2128; --soft: #59636e; --line: #d5dae0; --card: #f6f8fa;
+  --bad: #b3261e; --good: #176b34; --cause: #7a4b00; --tint: #fff1cf; --a: #ffecea; --b: #e2f8e7; }
+@media (prefers-color-scheme: dark) { :root { --page: #11151a; --ink: #e4e9ef; --soft: #9aa4af; --line: #343c46;
+  --card: #191f26; --bad: #ff8a80; --good: #6fdd8b; --cause: #f2c66d; --tint: #3a2f12; --a: #381c1f; --b: #15301f; } }
+body { background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, sans-serif; max-width: 68rem;
+  margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h1 { margin: 0; font-size: 1.7rem; } h1 span { color: var(--ink); font-weight: 400; }
+h2 { font-size: 1.1rem; margin: 1.8rem 0 .5rem; } p { margin: .35rem 0; }
+code, .sides { font: 13px/1.5 ui-monospace, monospace; }
+.fails { color: var(--bad); } .passes { color: var(--good); } .soft { color: var(--soft); }
+article { background: var(--card); border: 1px solid var(--line); border-radius: 6px; padding: .6rem .9rem; margin: .6rem 0; }
+.tag { border: 1px solid var(--line); border-radius: 1em; padding: 0 .55em; font-size: 13px; color: var(--soft); white-space: nowrap; }
+.cause { background: var(--tint); color: var(--cause); border-color: transparent; font-weight: 600; }
+.sides { width: 100%; table-layout: fixed; border-collapse: collapse; margin: .4rem 0; }
+.sides td { padding: .1rem .5rem; vertical-align: top; white-space: pre-wrap; }
+.sides th { text-align: left; padding: 0 .5rem; color: var(--soft); } .a { background: var(--a); } .b { background: var(--b); }
+.noise td { padding: .1rem 1rem .1rem 0; vertical-align: top; } .noise td:not(:last-child) { white-space: nowrap; }
+summary { cursor: pointer; } .leaf { padding-left: 1.05rem; }
+.inner { margin-left: .3rem; padding-left: 1rem; border-left: 1px solid var(--line); }
+</style>
+)";
+
+std::string code(std::string_view text) { return "<code>" + escape_markup(text) + "</code>"; }
+std::string cause_tag(Cause cause) { return fmt::format(R"(<span class="tag cause">{}</span>)", cause_name(cause)); }
+
+std::string side_by_side(std::span<const Evidence> evidence) {
+  using enum Evidence::Kind;
+  std::string rows;
+  bool has_sides = false;
+  const auto take = [&](Evidence::Kind one, Evidence::Kind other) {
+    const auto end =
+        std::ranges::find_if(evidence, [&](const Evidence& line) { return line.kind != one && line.kind != other; });
+    const std::span run(evidence.begin(), end);
+    evidence = evidence.subspan(run.size());
+    return run;
+  };
+  const auto cell = [](std::span<const Evidence> run, size_t i, char side) {
+    return i < run.size()
+               ? fmt::format(R"(<td class="{}">{}</td>)", side, escape_markup(replace_all(run[i].text, "\t", "    ")))
+               : "<td></td>";
+  };
+  while (!evidence.empty()) {
+    for (const Evidence& line : take(note, context))
+      rows += fmt::format(R"(<tr><td colspan="2">{}</td></tr>)", escape_markup(line.text));
+    const std::span left = take(a, removed);
+    const std::span right = take(b, added);
+    for (size_t i = 0; i < std::max(left.size(), right.size()); ++i)
+      rows += fmt::format("<tr>{}{}</tr>\n", cell(left, i, 'a'), cell(right, i, 'b'));
+    has_sides = has_sides || !left.empty() || !right.empty();
+  }
+  return rows.empty() ? ""
+                      : fmt::format(R"(<table class="sides">{}{}</table>)",
+                                    has_sides ? "<tr><th>A</th><th>B</th></tr>" : "", rows);
+}
+
+std::string card(const Difference& difference) {
+  constexpr size_t most_evidence = 6;
+  const size_t count = std::min(most_evidence, difference.evidence.size());
+  std::string html =
+      fmt::format("<article><p>{} {}</p><p>{}</p>{}", cause_tag(difference.cause), code(places(difference.paths)),
+                  escape_markup(difference.summary), side_by_side(std::span(difference.evidence).first(count)));
+  if (count < difference.evidence.size())
+    html +=
+        fmt::format(R"(<p class="soft">{} under Files</p>)", counted(difference.evidence.size() - count, "more line"));
+  if (!difference.fix.empty()) html += "<p><b>Fix:</b> " + escape_markup(difference.fix) + "</p>";
+  return html + "</article>\n";
+}
+
+struct Node {
+  std::map<std::string_view, Node> children;
+  const Difference* difference = nullptr;
+  std::vector<std::string_view> passes;
+  bool differs = false;  // it, or something in it
+
+  Node& at(std::string_view path, bool mark) {
+    constexpr size_t deepest = 40;
+    Node* node = this;
+    for (size_t depth = 0; !path.empty(); ++depth) {
+      node = &node->children[depth < deepest ? take_until(path, '!') : std::exchange(path, "")];
+      node->differs = node->differs || mark;
+    }
+    return *node;
+  }
+};
+
+std::string details_of(const Difference& difference, std::string_view path) {
+  const bool is_first = path == difference.paths[0];
+  const std::string source =
+      is_first || difference.key.empty()
+          ? ""
+          : fmt::format(R"( <span class="soft">(as in {})</span>)", code(spoken_path(difference.paths[0])));
+  constexpr size_t most_repeated = 6;
+  const std::span evidence =
+      std::span(difference.evidence)
+          .first(is_first ? difference.evidence.size() : std::min(most_repeated, difference.evidence.size()));
+  return fmt::format("<p>{}{}</p>{}", escape_markup(difference.summary), source, side_by_side(evidence));
+}
+
+std::string tree(const Node& parent, const std::string& parent_path) {
+  std::string html;
+  size_t shown = 0;
+  for (const bool differing : {true, false}) {
+    for (const auto& [name, node] : parent.children) {
+      if (node.differs != differing || ++shown > most_children) continue;
+      const std::string path = parent_path.empty() ? std::string(name) : path_inside(parent_path, name);
+      std::string label = code(name) + (node.difference != nullptr ? " " + cause_tag(node.difference->cause) : "");
+      for (const std::string_view pass : node.passes) label += fmt::format(R"( <span class="tag">{}</span>)", pass);
+      const std::string inner =
+          (node.difference != nullptr ? details_of(*node.difference, path) : "") + tree(node, path);
+      const bool open = node.differs && !node.children.empty();
+      html += inner.empty() ? fmt::format("<div class=\"leaf\">{}</div>\n", label)
+                            : fmt::format("<details{}><summary>{}</summary><div class=\"inner\">{}</div></details>\n",
+                                          open ? " open" : "", label, inner);
+    }
+  }
+  return shown > most_children
+             ? html + fmt::format(R"(<div class="leaf soft">and {} more</div>)", shown - most_children)
+             : html;
+}
+
+std::string noise_section(const Report& report) {
+  std::string html = "<h2>Noise</h2><table class=\"noise\">\n";
+  for (const Noise& noise : report.noise) {
+    html += fmt::format("<tr><td><span class=\"tag\">{}</span></td><td>{}</td><td>{}</td></tr>\n", noise.pass,
+                        escape_markup(noise.what), code(places(noise.paths)));
+  }
+  html += "</table>\n";
+  for (const std::string_view remark : remarks(report))
+    html += fmt::format("<p class=\"soft\">Note: {}.</p>\n", remark);
+  return html;
+}
+
+}  // namespace
+
+std::string html_report(const Report& report) {
+  const std::string_view verdict = verdict_name(report.verdict());
+  std::string html = fmt::format("{}<title>canon verify: {}</title></head><body>\n", page_start, verdict);
+  html += fmt::format("<h1 class=\"{}\">{}<span>: {}</span></h1>\n",
+                      report.passes(report.verdict()) ? "passes" : "fails", verdict, headline(report));
+  html += fmt::format("<p class=\"soft\">A: {} &nbsp; B: {}</p>\n", code(report.a), code(report.b));
+  if (report.many_files) html += fmt::format("<p class=\"soft\">{}</p>\n", tally(report));
+  for (const FileVerdict& file : report.files) {
+    if (!file.error.empty()) html += fmt::format("<p class=\"fails\">Not compared: {}</p>\n", code(file.error));
+  }
+  if (!report.differences.empty()) html += "<h2>Causes</h2>\n";
+  for (const std::span<const Difference> run : by_cause(report)) {
+    for (const Difference& difference : run.first(std::min(most_entries, run.size()))) html += card(difference);
+    if (run.size() > most_entries)
+      html +=
+          fmt::format("<p class=\"soft\">And {} more with this cause, under Files.</p>\n", run.size() - most_entries);
+  }
+  if (!report.noise.empty()) html += noise_section(report);
+  if (!report.excluded.empty())
+    html += fmt::format("<p class=\"soft\">Excluded: {}</p>\n", code(places(report.excluded)));
+  Node root;
+  for (const Difference& difference : report.differences) {
+    for (const std::string& path : difference.paths) root.at(path, true).difference = &difference;
+  }
+  for (const Noise& noise : report.noise) {
+    for (const std::string& path : noise.paths) root.at(path, false).passes.push_back(noise.pass);
+  }
+  if (!root.children.empty()) html += "<h2>Files</h2>\n" + tree(root, "");
+  return html + "</body></html>\n";
+}
+
+}  // namespace canon

@@ -1,0 +1,25 @@
+// Wording that the forms of a report share. The results still need escaping.
+#pragma once
+
+#include <span>
+
+#include "verifier/report.h"
+
+namespace canon {
+
+// What follows the verdict, such as "1 cause in 4 of 4 packages".
+std::string headline(const Report& report);
+// "3 identical, 1 equivalent, 0 different, 0 missing"
+std::string tally(const Report& report);
+// "usr/lib/x.a in outer.deb"
+std::string spoken_path(std::string_view path);
+// The first path, and how many more there are.
+std::string places(const std::vector<std::string>& paths);
+// The differences, in runs of one cause.
+std::vector<std::span<const Difference>> by_cause(const Report& report);
+std::vector<std::string_view> remarks(const Report& report);
+
+// Printable, and safe in XML and HTML, in text and in attributes.
+std::string escape_markup(std::string_view text);
+
+}  // namespace canon
