@@ -1,0 +1,14 @@
+#include <malloc.h>
+
+#include "cli/command.h"
+#include "support/atomic_file.h"
+
+int main(int argc, char** argv) {
+#ifdef __GLIBC__
+  // Buffers come and go with each file. Keeping them in the heap saves faulting their pages in again.
+  mallopt(M_MMAP_THRESHOLD, 16 * canon::mib);
+  mallopt(M_TRIM_THRESHOLD, 32 * canon::mib);
+#endif
+  canon::defer_signals_while_writing();
+  return static_cast<int>(canon::cli::run({argv, argv + argc}));
+}

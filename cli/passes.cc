@@ -1,0 +1,34 @@
+#include <fmt/core.h>
+
+#include "cli/options.h"
+#include "cli/output.h"
+#include "normalizers/registry.h"
+#include "support/json.h"
+
+namespace canon::cli {
+namespace {
+
+Status run(const Arguments& arguments) {
+  Json list = Json::array();
+  for (const PassInfo& pass : all_passes()) {
+    const char* when = std::array{"always", "compare", "opt-in"}.at(static_cast<size_t>(pass.effect));
+    list.push_back({{"name", pass.name}, {"runs", when}, {"summary", pass.summary}});
+    if (!arguments.has("json")) print(fmt::format("{:19} {:8} {}\n", pass.name, when, pass.summary));
+  }
+  if (arguments.has("json")) print(to_text({{"schema", 1}, {"form", form_version}, {"passes", list}}));
+  return Status::done;
+}
+
+}  // namespace
+
+Command passes_command() {
+  return {"passes",
+          "List every pass, and when it runs",
+          "",
+          "always: in both profiles. compare: in verify and digest, and in normalize after --enable.\n"
+          "opt-in: only after --enable, since it may change behaviour.",
+          {json_option},
+          run};
+}
+
+}  // namespace canon::cli
