@@ -1,4 +1,5 @@
 // Bare xz, zstd and bzip2 files. They hold no times or names, so their only noise is how the content was packed.
+#include "formats/cpio.h"
 #include "formats/stream.h"
 #include "normalizers/registry.h"
 
@@ -12,6 +13,11 @@ void choose_encoding(Stream& stream, const Context& context) {
   stream.encoding.level = context.policy.level_or(default_level(stream.encoding.codec));
   stream.packed.reset();
   stream.frames = 1;
+}
+
+Outcome decline(const Stream& stream, const Policy& /*policy*/) {
+  if (cpio::follows_in(stream.trailer)) return Declined{"the cpio archive after it has to stay aligned", {}};
+  return std::nullopt;
 }
 
 Parts parts(Stream& stream, const Context& /*context*/) {
@@ -33,6 +39,7 @@ Handler handler_for() {
                                   plain_field("bytes after the end", fingerprint(stream.trailer))};
             return description;
           },
+      .decline = decline,
       .parts = parts,
   });
 }

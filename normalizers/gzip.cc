@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "formats/cpio.h"
 #include "formats/stream.h"
 #include "formats/tar.h"
 #include "normalizers/registry.h"
@@ -31,6 +32,7 @@ void repack(Gzip& doc, std::optional<int> level) {
 
 // Alpine's packages sign their compressed members, headers included.
 Outcome decline(const Gzip& doc, const Policy& /*policy*/) {
+  if (cpio::follows_in(doc.file.trailer)) return Declined{"the cpio archive after it has to stay aligned", {}};
   if (doc.file.members.size() == 1) return std::nullopt;
   const std::string head = doc.file.content.head(kib + tar::block_size);
   for (size_t at = 0; at < head.size(); at += tar::block_size) {

@@ -7,7 +7,8 @@ namespace canon {
 // The first to claim a file gets it, so a format comes before the one that it is built on.
 std::span<const Handler> handlers() {
   static const std::vector<Handler> table{
-      deb_handler(), tar_handler(), ar_handler(), gzip_handler(), xz_handler(), zstd_handler(), bzip2_handler(),
+      deb_handler(), rpm_handler(),  elf_handler(), cpio_handler(), tar_handler(),
+      ar_handler(),  gzip_handler(), xz_handler(),  zstd_handler(), bzip2_handler(),
   };
   return table;
 }

@@ -14,7 +14,10 @@ std::span<const PassInfo> all_passes();
 
 Handler ar_handler();
 Handler bzip2_handler();
+Handler cpio_handler();
 Handler deb_handler();
+Handler elf_handler();
+Handler rpm_handler();
 Handler gzip_handler();
 Handler tar_handler();
 Handler xz_handler();

@@ -220,6 +220,13 @@ std::vector<Note> Reader::notes() const {
   return notes;
 }
 
+std::optional<Note> Reader::build_id() const {
+  for (const Note& note : notes()) {
+    if (note.owner == "GNU" && note.type == NT_GNU_BUILD_ID) return note;
+  }
+  return std::nullopt;
+}
+
 // Both tables are lists of records, each with a list of names; every record gives the distance to the next.
 std::vector<VersionName> Reader::version_names() const {
   std::vector<VersionName> names;

@@ -81,6 +81,7 @@ class Reader {
   std::vector<GElf_Dyn> dynamic_entries() const;
   const GElf_Phdr* segment(u32 type) const;
   std::vector<Note> notes() const;
+  std::optional<Note> build_id() const;
   std::vector<VersionName> version_names() const;
 
  private:

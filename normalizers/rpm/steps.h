@@ -1,0 +1,40 @@
+// The work on an rpm that takes more than a few lines.
+#pragma once
+
+#include "formats/rpm/package.h"
+#include "normalizers/format.h"
+
+namespace canon::rpm {
+
+inline constexpr PassInfo build_time_pass{"rpm.build-time", "set the build time to the epoch"};
+inline constexpr PassInfo build_host_pass{"rpm.build-host", "name a fixed build host; drop the cookie"};
+inline constexpr PassInfo build_path_pass{"rpm.build-path", "take the build folder out of the recorded flags and spec"};
+inline constexpr PassInfo time_pass{"rpm.mtime", "set files' times to the epoch"};
+inline constexpr PassInfo source_id_pass{"rpm.source-id", "drop the MD5 of the source package"};
+inline constexpr PassInfo source_owner_pass{"rpm.source-owner", "give a source package's files to root"};
+inline constexpr PassInfo version_pass{"rpm.version", "drop the version of rpm that built it", Effect::discards};
+inline constexpr PassInfo class_pass{"rpm.file-class", "bring libmagic's descriptions of edited files up to date"};
+inline constexpr PassInfo no_class_pass{"rpm.no-file-class", "drop libmagic's descriptions", Effect::discards};
+inline constexpr PassInfo encoding_pass{"rpm.encoding",
+                                        "write the lead and headers one way; compress again at the package's level"};
+
+// By number, since their names vary between versions of librpm.
+inline constexpr rpmTagVal source_id_tag = 1146;
+inline constexpr rpmTagVal spec_tag = 5099;
+inline constexpr rpmTagVal reserve_tag = 1008;
+inline constexpr rpmTagVal v6_reserve_tag = 999;
+// In the signature header: OpenPGP signatures, and those of IMA and fs-verity for each file.
+inline constexpr auto signature_tags = std::to_array<rpmTagVal>({267, 268, 274, 275, 276, 277, 278, 1002, 1005, 1006});
+
+// File digests and sizes, then those of the payload, then those of the header.
+void derive(Package& package, Ledger& ledger);
+bool is_derived_tag(rpmTagVal tag);
+bool is_derived_signature_tag(rpmTagVal tag);
+
+void refresh_file_classes(Package& package, const Context& context);
+void forget_build_ids(Package& package);
+// Drops the requirement on the payload's codec.
+void drop_codec_requirement(Header& header);
+Description describe(const Package& package, const Policy& policy);
+
+}  // namespace canon::rpm
