@@ -75,6 +75,12 @@ Field mode_field(u64 mode) {
   return plain_field("mode", fmt::format("{:04o}", mode & 07777U), Cause::permissions, umask_pass.name);
 }
 
+Description with_fields(std::vector<Field> fields) {
+  Description description;
+  description.fields = std::move(fields);
+  return description;
+}
+
 Pairs pair_by_name(const std::vector<std::string_view>& a, const std::vector<std::string_view>& b) {
   Pairs pairs;
   pairs.reserve(a.size());

@@ -57,6 +57,8 @@ struct Description {
   std::function<std::vector<Field>(size_t)> member_fields;  // the first is the member's type
 };
 
+Description with_fields(std::vector<Field> fields);
+
 struct FieldDifference {
   std::string_view member;  // empty for the document's own fields
   const Field* a;           // null when only the other side has the member

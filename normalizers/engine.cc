@@ -46,7 +46,7 @@ Siblings siblings_of(const std::vector<Part>& parts) {
   for (const Part& part : parts) names.emplace_back(part.name);
   return {std::move(names), [&parts](size_t i) -> std::optional<Sibling> {
             if (parts[i].content == nullptr) return std::nullopt;
-            return Sibling{*parts[i].content, parts[i].time, parts[i].new_time};
+            return Sibling{*parts[i].content, parts[i].time, parts[i].new_time, parts[i].time_is_local};
           }};
 }
 
@@ -173,6 +173,9 @@ class Engine {
 
   void visit_parts(Trace& trace, const Parts& parts, const Position& outer, Context& context) {
     const std::vector<Part>& list = parts.list;
+    if (const Outcome& why = parts.signed_contents) {
+      add_own_notice(trace, {Notice::Kind::declined, outer.place.path, why->reason, why->way_out, signature_pass.name});
+    }
     const Siblings siblings = siblings_of(list);
     const bool build_ids_in_use = outer.build_ids_in_use || parts.names_build_ids || siblings.name_build_ids();
     // Most parts are plain files, of which nothing needs to be kept.

@@ -71,7 +71,8 @@ std::optional<Sibling> Folder::open(size_t index) const {
   if (!status || kind_of(*status) != FileKind::regular) return std::nullopt;
   try {
     const i64 time = status->st_mtim.tv_sec;
-    return Sibling{read_file(path(entry)), time, is_excluded(entry) ? time : fixed_time(*status).tv_sec};
+    return Sibling{read_file(path(entry)), time,
+                   touches_ && !is_excluded(entry) ? std::optional(fixed_time(*status).tv_sec) : std::nullopt};
   } catch (const Failure&) {
     return std::nullopt;  // What cannot be read says nothing about its neighbours.
   }

@@ -31,12 +31,14 @@ struct Part {
   Blob* content = nullptr;  // null when it is no file
   Use use = Use::normalize;
   std::optional<i64> time;
-  std::optional<i64> new_time;  // what the container's passes will make of it
+  std::optional<i64> new_time;  // what the container's passes will make of it; none when they leave times alone
+  bool time_is_local = false;   // a DOS time: rounded to two seconds, in an unknown zone
 };
 
 struct Parts {
   std::vector<Part> list;
   bool names_build_ids = false;  // in its metadata
+  Outcome signed_contents = {};  // why the parts are vouched for, if the user should hear of it
 };
 
 struct Context {
@@ -49,7 +51,9 @@ struct Context {
   std::vector<bool> editable_parts;  // for each part, whether it is of a type that passes edit
 
   // For Part::new_time.
-  i64 time_after(std::string_view pass, i64 time) const { return policy.enables(pass) ? clock.fix(time) : time; }
+  std::optional<i64> time_after(std::string_view pass, i64 time) const {
+    return policy.enables(pass) ? std::optional(clock.fix(time)) : std::nullopt;
+  }
 };
 
 template <class Doc>

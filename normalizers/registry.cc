@@ -7,8 +7,11 @@ namespace canon {
 // The first to claim a file gets it, so a format comes before the one that it is built on.
 std::span<const Handler> handlers() {
   static const std::vector<Handler> table{
-      deb_handler(), rpm_handler(),  elf_handler(), cpio_handler(), tar_handler(),
-      ar_handler(),  gzip_handler(), xz_handler(),  zstd_handler(), bzip2_handler(),
+      deb_handler(),          rpm_handler(),        elf_handler(),  cpio_handler(),    gem_handler(),
+      tar_handler(),          ar_handler(),         gzip_handler(), xz_handler(),      zstd_handler(),
+      bzip2_handler(),        png_handler(),        mo_handler(),   uimage_handler(),  bflt_handler(),
+      pe_handler(),           zip_handler(),        pyc_handler(),  javadoc_handler(), gem_specification_handler(),
+      jar_manifest_handler(), properties_handler(), ldd_handler(),
   };
   return table;
 }

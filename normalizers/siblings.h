@@ -14,6 +14,7 @@ struct Sibling {
   Blob content;
   std::optional<i64> time;
   std::optional<i64> new_time;
+  bool time_is_local = false;
 };
 
 // It reads nothing until it is asked. Threads may share it.

@@ -26,6 +26,10 @@ struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct PastLimit : Failure {
+  using Failure::Failure;
+};
+
 inline void require(bool condition, const char* cause) {
   if (!condition) throw Malformed(cause);
 }

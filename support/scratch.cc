@@ -85,7 +85,7 @@ Blob keep(std::string_view bytes) {
 
 void Allowance::check(u64 size) const {
   if (!fits(spent_, size, limit_)) {
-    throw Failure(fmt::format("holds more than {} (--max-size raises the limit)", human_size(limit_)));
+    throw PastLimit(fmt::format("holds more than {} (--max-size raises the limit)", human_size(limit_)));
   }
 }
 

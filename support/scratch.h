@@ -11,7 +11,7 @@ namespace canon {
 class Allowance {
  public:
   explicit Allowance(u64 limit = UINT64_MAX) : limit_(limit) {}
-  // Both throw Failure past the limit.
+  // Both throw PastLimit.
   void check(u64 size) const;
   void spend(u64 size);
 

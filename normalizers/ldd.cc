@@ -1,0 +1,67 @@
+// Saved output of ldd, whose load addresses are new on every run. A file is one only when every line could be ldd's.
+#include <re2/re2.h>
+
+#include "normalizers/registry.h"
+#include "normalizers/stamps.h"
+#include "support/text.h"
+
+namespace canon {
+namespace {
+
+constexpr PassInfo addresses_pass{"ldd.addresses", "drop the load addresses from a saved ldd listing"};
+
+bool is_line_without_address(std::string_view line) {
+  static const RE2 pattern(
+      R"(|[^\s#][^\t]*:|\S+ => (not found|/.*)|/\S+|\S+\.so[.0-9]*|statically linked|not a dynamic executable|)"
+      R"(not regular file|ldd: .*|.*: (version .* not found|no version information available) \(required by .*\)|)"
+      R"(.*: error while loading shared libraries: .*)",
+      RE2::Latin1);
+  return RE2::FullMatch(line, pattern);
+}
+
+// None when some line is not ldd's.
+std::optional<Stamps> find_addresses(std::string_view text) {
+  static const RE2 loaded(R"((?:\S+ => (?:\S.*)?|\S*/.*|\S+\.so[.0-9]*)( \(0x[0-9a-f]+\)))", RE2::Latin1);
+  Stamps addresses;
+  for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
+    const std::string_view line = trim(take_until(rest, '\n'));
+    if (re2::StringPiece address; RE2::FullMatch(line, loaded, &address)) {
+      addresses.emplace_back(address);
+    } else if (!is_line_without_address(line)) {
+      return std::nullopt;
+    }
+  }
+  return addresses;
+}
+
+// A folder of static libraries can fill the first kilobyte with ldd's complaints.
+bool sniff(const Head& head) {
+  const bool may_be_one = (contains(head.bytes, " (0x") && contains(head.bytes, ".so")) ||
+                          contains(head.bytes, "not a dynamic executable") ||
+                          contains(head.bytes, "not regular file") || contains(head.bytes, "statically linked");
+  if (!may_be_one || head.file.size() > 64 * mib || !find_addresses(head.bytes.substr(0, head.bytes.rfind('\n') + 1))) {
+    return false;
+  }
+  const std::string text = head.file.str();
+  return contains(text, ".so") && !find_addresses(text).value_or(Stamps()).empty();
+}
+
+Stamps addresses_in(const std::string& listing) { return find_addresses(listing).value_or(Stamps()); }
+
+}  // namespace
+
+Handler ldd_handler() {
+  return make_handler<std::string>({
+      .name = "ldd",
+      .sniff = sniff,
+      .read = read_plain<read_whole>,
+      .write = [](const std::string& listing) { return Blob(listing); },
+      .passes = {{addresses_pass, always<[](std::string& listing) { erase_stamps(listing, addresses_in(listing)); }>}},
+      .describe =
+          [](const std::string& listing, const Policy&) {
+            return with_fields({stamps_field("load addresses", addresses_in(listing), addresses_pass)});
+          },
+  });
+}
+
+}  // namespace canon

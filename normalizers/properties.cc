@@ -1,0 +1,47 @@
+// Java's Properties.store puts the date in a comment above the first key. These files have no magic, only a name.
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include "normalizers/registry.h"
+#include "normalizers/stamps.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace canon {
+namespace {
+
+constexpr PassInfo date_pass{"properties.date", "drop the date comment above the first key"};
+
+Stamps find_dates(const Text& file) {
+  static const RE2 date(fmt::format(R"(# ?{}\s*)", java_date_pattern), RE2::Latin1);
+  Stamps dates;
+  for (std::string_view rest = without_byte_order_mark(file.head); !rest.empty();) {
+    const size_t end = rest.find_first_of("\r\n");
+    if (end == std::string_view::npos && !file.rest.empty()) break;
+    const std::string_view line =
+        end == std::string_view::npos ? rest : rest.substr(0, end + (rest.substr(end, 2) == "\r\n" ? 2 : 1));
+    if (!trim(line).empty() && !contains("#!", trim(line).substr(0, 1))) break;
+    if (RE2::FullMatch(line, date)) dates.push_back(line);
+    rest.remove_prefix(line.size());
+  }
+  return dates;
+}
+
+}  // namespace
+
+Handler properties_handler() {
+  return make_handler<Text>({
+      .name = "properties",
+      .sniff =
+          [](const Head& head) {
+            return has_extension(head.name, ".properties") || has_extension(head.name, ".prefs");
+          },
+      .read = read_plain<read_text>,
+      .write = write_text,
+      .passes = {{date_pass, always<[](Text& file) { erase_stamps(file.head, find_dates(file)); }>}},
+      .describe = [](const Text& file,
+                     const Policy&) { return with_fields({stamps_field("date", find_dates(file), date_pass)}); },
+  });
+}
+
+}  // namespace canon

@@ -1,0 +1,154 @@
+#include "formats/pyc.h"
+
+#include "normalizers/registry.h"
+#include "normalizers/siblings.h"
+#include "normalizers/stamps.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace canon::pyc {
+namespace {
+
+constexpr PassInfo references_pass{"pyc.references", "number only the objects that are referred to"};
+constexpr PassInfo time_pass{"pyc.mtime", "make the time in the header follow the source's"};
+constexpr PassInfo zero_time_pass{"pyc.zero-mtime", "zero the time in the header, as OSTree does the source's",
+                                  Effect::changes_behaviour};
+constexpr PassInfo build_root_pass{"pyc.build-root", "strip --build-root from the file names in tracebacks",
+                                   Effect::changes_behaviour};
+
+// marshal numbers every object that anything in the compiling process happened to hold on to.
+void renumber(Module& module) {
+  const auto clear_flag = [&](u32 offset) {
+    store<u8>(module.bytes, offset, load<u8>(module.bytes, offset) ^ numbered_flag);
+  };
+  std::vector<bool> used(module.numbered.size());
+  for (const Reference& reference : module.references) used[reference.number] = true;
+  std::vector<u32> new_number(used.size());
+  std::vector<u32> kept;
+  for (size_t i = 0; i < used.size(); ++i) {
+    new_number[i] = static_cast<u32>(kept.size());
+    if (used[i]) {
+      kept.push_back(module.numbered[i]);
+    } else {
+      clear_flag(module.numbered[i]);
+    }
+  }
+  for (Reference& reference : module.references) {
+    reference.number = new_number[reference.number];
+    store<u32>(module.bytes, reference.offset + 1, reference.number);
+  }
+  module.numbered = std::move(kept);
+  for (const u32 offset : std::exchange(module.idle_flags, {})) clear_flag(offset);
+}
+
+// "m.cpython-311.opt-1.pyc" in __pycache__, or "m.pyc" beside its source.
+struct SourceName {
+  std::string name;
+  bool is_out_of_sight;
+};
+
+SourceName source_of(std::string_view path) {
+  const std::string_view folder = folder_of(path);
+  const std::string_view file = base_name(path);
+  const size_t tag = file.find(".cpython-");
+  const bool is_cached = base_name(folder) == "__pycache__";
+  const std::string_view stem = tag == std::string_view::npos ? without_extension(file) : file.substr(0, tag);
+  return {join_path(is_cached ? folder_of(folder) : folder, std::string(stem) + ".py"),
+          tag != std::string_view::npos && !is_cached};
+}
+
+std::optional<Sibling> find_source(const Context& context) {
+  return context.siblings != nullptr ? context.siblings->find(source_of(context.name).name) : std::nullopt;
+}
+
+// A zip's own time is rounded to two seconds, in a zone that it does not name.
+bool is_current(const Module& module, u64 time_offset, const Sibling& source) {
+  constexpr i64 quarter_hour = 900;
+  constexpr i64 widest_zone = 56 * quarter_hour;
+  if (load<u32>(module.bytes, time_offset + 4) != static_cast<u32>(source.content.size())) return false;
+  const i64 gap = std::abs(i64{load<u32>(module.bytes, time_offset)} - static_cast<u32>(source.time.value_or(0)));
+  return gap == 0 || (source.time_is_local && gap <= widest_zone + 1 && (gap + 1) % quarter_hour <= 2);
+}
+
+// A cache that was stale stays so: it may hold other code than its source.
+void follow(Module& module, u64 time_offset, const Sibling& source, i64 new_time) {
+  const i64 stale_time = new_time == 0 ? 1 : 0;
+  store<u32>(module.bytes, time_offset,
+             static_cast<u64>(is_current(module, time_offset, source) ? new_time : stale_time));
+}
+
+void fix_time(Module& module, const Context& context) {
+  if (!module.time_offset || context.policy.enables(zero_time_pass.name)) return;
+  const u64 offset = *module.time_offset;
+  if (const std::optional<Sibling> source = find_source(context)) {
+    if (source->new_time) follow(module, offset, *source, *source->new_time);
+    return;
+  }
+  const bool source_may_be_elsewhere = context.siblings == nullptr || source_of(context.name).is_out_of_sight;
+  if (!context.times_move || (source_may_be_elsewhere && context.policy.keep_vouched)) return;
+  store<u32>(module.bytes, offset, static_cast<u64>(context.clock.fix(load<u32>(module.bytes, offset))));
+}
+
+void zero_time(Module& module, const Context& context) {
+  if (!module.time_offset || load<u32>(module.bytes, *module.time_offset) == 0) return;
+  if (const std::optional<Sibling> source = find_source(context))
+    return follow(module, *module.time_offset, *source, 0);
+  store<u32>(module.bytes, *module.time_offset, 0);
+}
+
+Outcome strip_build_root(Module& module, const Context& context) {
+  std::string_view root = context.policy.build_root;
+  while (root.ends_with('/')) root.remove_suffix(1);
+  if (root.empty()) return Declined{"no build root is known", "--build-root names it"};
+  const auto is_name = [&](u32 offset) { return std::ranges::binary_search(module.file_names, offset); };
+  for (const Reference& reference : module.references) {
+    if (reference.is_file_name != is_name(module.numbered[reference.number])) {
+      return Declined{"its file name is also a constant in its code", {}};
+    }
+  }
+  std::string bytes;
+  size_t at = 0;
+  for (const u32 offset : module.file_names) {
+    auto [name, size] = string_at(module, offset);
+    while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
+    bytes.append(module.bytes, at, offset - at).append(with_text(module, offset, name));
+    at = offset + size;
+  }
+  module = read(std::move(bytes.append(module.bytes, at)));
+  return std::nullopt;
+}
+
+Description describe(const Module& module, const Policy& policy) {
+  std::string numbered;
+  for (const u32 offset : module.numbered) append<u32>(numbered, offset);
+  const i64 time = module.time_offset ? load<u32>(module.bytes, *module.time_offset) : 0;
+  return with_fields({
+      time_field("source time", time, policy.enables(zero_time_pass.name) ? zero_time_pass.name : time_pass.name),
+      noise_field("file name",
+                  module.file_names.empty() ? "" : std::string(string_at(module, module.file_names[0]).first),
+                  build_root_pass.name),
+      noise_field("reference flags", fingerprint(Blob(numbered)), references_pass.name),
+  });
+}
+
+bool sniff(const Head& head) {
+  return has_magic(head.bytes, has_extension(head.name, ".pyc") || has_extension(head.name, ".pyo"));
+}
+
+}  // namespace
+}  // namespace canon::pyc
+
+canon::Handler canon::pyc_handler() {
+  using namespace pyc;
+  return make_handler<Module>({
+      .name = "pyc",
+      .sniff = sniff,
+      .read = [](const Blob& bytes, Allowance&) { return pyc::read(read_whole(bytes)); },
+      .write = [](const Module& module) { return Blob(module.bytes); },
+      .passes = {{build_root_pass, strip_build_root},
+                 {time_pass, always<fix_time>},
+                 {zero_time_pass, always<zero_time>},
+                 {references_pass, always<renumber>}},
+      .describe = describe,
+  });
+}

@@ -1,0 +1,174 @@
+// zip, and with it jar, war, jmod, EPUB, APK, zipapp and wheel.
+#include <sys/stat.h>
+
+#include "formats/listing.h"
+#include "normalizers/registry.h"
+#include "normalizers/umask.h"
+#include "normalizers/zip/steps.h"
+#include "support/parallel.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace canon::zip {
+namespace {
+
+constexpr int best_level = 9;
+
+// A launcher hides the magic. Reading the end of every file would be slow, so only likely ones are looked at.
+bool sniff(const Head& head) {
+  if (has_magic(head.bytes)) return true;
+  for (const char* extension : {".zip", ".jar", ".war", ".pyz", ".pyzw", ".pex", ".par", ".egg"}) {
+    if (has_extension(head.name, extension)) return has_end_record(head.file, UINT16_MAX);
+  }
+  return head.bytes.starts_with("#!") && has_end_record(head.file, kib);
+}
+
+Zip read_contents(const Blob& bytes, Allowance& allowance) {
+  Zip zip{read(bytes), {}};
+  const std::vector<Entry>& entries = zip.archive.entries;
+  for (const Entry& entry : entries) allowance.spend(entry.method == deflated ? entry.size : 0);
+  zip.contents.resize(entries.size());
+  parallel_for(entries.size(), [&](size_t i) {
+    const Blob content = entries[i].can_unpack() ? unpack(entries[i]) : entries[i].packed;
+    zip.contents[i] = {content, content, entries[i].can_unpack() ? crc32_of(content) : entries[i].crc};
+  });
+  return zip;
+}
+
+Parts parts(Zip& zip, const Context& context) {
+  const std::vector<Entry>& entries = zip.archive.entries;
+  const std::optional<size_t> record = find_record(zip.archive);
+  const std::vector<u32> new_times = fixed_dos_times(zip.archive, context.clock);
+  const bool times_move = context.policy.enables(time_pass.name);
+  const bool drops_signature = context.policy.enables(signature_pass.name);
+  Parts parts;
+  parts.signed_contents = find_content_signature(zip.archive, context.policy);
+  parts.list.reserve(entries.size());
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Entry& entry = entries[i];
+    Part& part = parts.list.emplace_back();
+    part.name = clean_path(entry.name);
+    const bool hidden = i == record || (drops_signature && is_jar_signature(entry.name));
+    if (!hidden && (entry.size > 0 || !S_ISDIR(entry.mode()))) part.content = &zip.contents[i].now;
+    if (parts.signed_contents) part.use = Part::Use::vouched;
+    if (!entry.can_unpack() || !S_ISREG(entry.mode())) part.use = Part::Use::opaque;
+    part.time = time_of(entry);
+    part.time_is_local = !has_exact_time(entry);
+    if (times_move) part.new_time = from_dos_time(new_times[i]);
+  }
+  return parts;
+}
+
+void repack(Entry& entry, Content& content, std::optional<int> level) {
+  if (content.now.identity() != content.as_packed.identity()) entry.crc = content.crc = crc32_of(content.now);
+  content.as_packed = content.now;
+  pack(entry, content.now, level);
+}
+
+void reset_header_fields(Entry& entry) {
+  constexpr u16 hints_and_descriptor = 0x0E;
+  constexpr u8 usual_version = 20;
+  const bool ascii = is_ascii(entry.name) && is_ascii(entry.comment);
+  // unzip guesses the character set of other names from the version.
+  if (ascii || entry.system == unix_system) entry.version_made_by = usual_version;
+  for (Header* header : {&entry.local, &entry.central}) {
+    if (ascii) header->flags &= static_cast<u16>(~utf8_flag);
+    if (!entry.can_unpack()) continue;
+    header->flags &= static_cast<u16>(~hints_and_descriptor);
+    header->version_needed = usual_version;
+  }
+}
+
+// It runs first, while the entries still line up with Context::editable_parts.
+void choose_encoding(Zip& zip, const Context& context) {
+  Archive& archive = zip.archive;
+  const Policy& policy = context.policy;
+  const std::optional<size_t> record = find_content_signature(archive, policy) ? std::nullopt : find_record(archive);
+  archive.framed = {};
+  align_for_android(archive);
+  if (policy.store) archive.offsets_count_prefix = true;
+  parallel_for(archive.entries.size(), [&](size_t i) {
+    Entry& entry = archive.entries[i];
+    if (entry.can_unpack() &&
+        (policy.store || (entry.method == deflated && (context.editable_parts[i] || i == record)))) {
+      repack(entry, zip.contents[i], policy.level_or(best_level));
+    }
+    if (policy.store) {
+      entry.alignment = 0;
+      entry.internal_attributes &= static_cast<u16>(~1U);  // The compressor's guess that it is text.
+    }
+    reset_header_fields(entry);
+  });
+}
+
+void drop_signatures(Zip& zip) {
+  zip.archive.signing_block = {};
+  std::vector<size_t> kept;
+  for (size_t i = 0; i < zip.contents.size(); ++i) {
+    if (!is_jar_signature(zip.archive.entries[i].name)) kept.push_back(i);
+  }
+  permute(zip.archive.entries, kept);
+  permute(zip.contents, kept);
+}
+
+void remove_umask(Zip& zip) {
+  UmaskRemover umask;
+  for (const Entry& entry : zip.archive.entries) umask.observe(entry.mode());
+  for (Entry& entry : zip.archive.entries) {
+    if (entry.has_unix_mode())
+      entry.external_attributes ^= static_cast<u32>((entry.mode() ^ umask.fix(entry.mode())) << 16U);
+  }
+}
+
+void derive(Zip& zip, Ledger& ledger) {
+  std::vector<Entry>& entries = zip.archive.entries;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (ledger.must_update(entries[i].crc == zip.contents[i].crc,
+                           [&] { return "the CRC of " + entries[i].name + " does not match"; })) {
+      entries[i].crc = zip.contents[i].crc;
+    }
+  }
+  derive_record(zip, ledger);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (zip.contents[i].now == zip.contents[i].as_packed) continue;
+    repack(entries[i], zip.contents[i], entries[i].method == stored ? std::nullopt : std::optional(best_level));
+  }
+}
+
+void confirm(const Zip& zip, const Blob& input, const Blob& output) {
+  try {
+    confirm_listing(zip.archive, output);
+  } catch (const Bug&) {
+    try {
+      confirm_listing(read(input), input);
+    } catch (const Bug&) {
+      throw Unsupported("libarchive cannot list it, so the result could not be checked");
+    }
+    throw;
+  }
+}
+
+}  // namespace
+}  // namespace canon::zip
+
+canon::Handler canon::zip_handler() {
+  using namespace zip;
+  return make_handler<Zip>({
+      .name = "zip",
+      .sniff = sniff,
+      .read = read_contents,
+      .write = [](const Zip& doc) { return zip::write(doc.archive); },
+      .passes = {{encoding_pass, always<choose_encoding>},
+                 {signature_pass, always<drop_signatures>},
+                 {time_pass, always<fix_times>},
+                 {owner_pass, always<drop_owners>},
+                 {umask_pass, always<remove_umask>},
+                 {record_pass, always<sort_record>},
+                 {order_pass, sort_entries}},
+      .describe = describe,
+      .decline = [](const Zip& doc, const Policy& policy) { return find_obstacle(doc.archive, policy); },
+      .parts = parts,
+      .derive = derive,
+      .confirm = confirm,
+  });
+}
