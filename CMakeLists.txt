@@ -57,3 +57,4 @@ set_source_files_properties(cli/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_
 add_executable(canon cli/main.cc)
 target_link_libraries(canon PRIVATE canon_cli)
 install(TARGETS canon)
+add_subdirectory(packaging)

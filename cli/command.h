@@ -51,10 +51,17 @@ Command normalize_command();
 Command verify_command();
 Command digest_command();
 Command deps_command();
+Command batch_command();
 Command passes_command();
+Command compat_command();
+Command generate_command();
 
+inline constexpr std::string_view about_canon =
+    "canon rewrites build artifacts into a canonical form, and says whether two builds are the same.";
+inline constexpr std::string_view exit_statuses =
+    "0 done, identical or equivalent; 1 different, changes found by --check, or a missing library; 2 trouble.";
 std::string version_text();
 // The whole program. `words` starts with the name that it was called by.
-Status run(const std::vector<std::string>& words);
+int run(const std::vector<std::string>& words);
 
 }  // namespace canon::cli

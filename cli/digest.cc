@@ -57,7 +57,7 @@ Status run(const Arguments& arguments) {
     });
     return result;
   };
-  Tally tally(false, arguments.has("quiet"));
+  Tally tally(arguments);
   Json list = Json::array();
   parallel_in_order(files.size(), work, [&](const Digested& result) {
     tally.add(result.file);

@@ -1,5 +1,7 @@
 #include <malloc.h>
 
+#include <cstdlib>
+
 #include "cli/command.h"
 #include "support/atomic_file.h"
 
@@ -9,6 +11,8 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 16 * canon::mib);
   mallopt(M_TRIM_THRESHOLD, 32 * canon::mib);
 #endif
+  // libarchive converts each zip entry's time, and without TZ the C library looks for the zone's file every time.
+  setenv("TZ", "UTC0", 1);
   canon::defer_signals_while_writing();
-  return static_cast<int>(canon::cli::run({argv, argv + argc}));
+  return canon::cli::run({argv, argv + argc});
 }

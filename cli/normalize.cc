@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "normalizers/in_place.h"
 #include "normalizers/mirror.h"
+#include "normalizers/registry.h"
 #include "support/json.h"
 
 namespace canon::cli {
@@ -26,6 +27,18 @@ Json to_json(const FileResult& result) {
   return json;
 }
 
+void restrict_formats(Policy& policy, const std::vector<std::string>& formats) {
+  std::vector<std::string_view> known;
+  for (const Handler& handler : handlers()) known.push_back(handler.name);
+  for (const std::string& format : formats) {
+    if (std::ranges::count(known, format) == 0)
+      throw Failure(fmt::format("--only takes {}, not '{}'", join(known, ", "), format));
+  }
+  policy.wants = [formats](std::string_view format, std::string_view) {
+    return std::ranges::count(formats, format) > 0;
+  };
+}
+
 Status run(const Arguments& arguments) {
   Policy policy = writing_policy(arguments);
   const std::optional<std::string> output = arguments.text("output");
@@ -35,15 +48,16 @@ Status run(const Arguments& arguments) {
   if (output && (check || arguments.operands.size() > 1))
     throw Failure("-o takes one input, and does not go with --check");
   if (policy.store && !output) throw Failure("the compare form is never written in place: give -o");
+  if (arguments.has("only")) restrict_formats(policy, comma_separated(arguments, "only"));
   policy.name_passes = json || arguments.has("verbose");
 
-  Tally tally(arguments.has("strict"), arguments.has("quiet"));
+  Tally tally(arguments);
   Json files = Json::array();
   const ResultSink report = [&](const FileResult& result) {
     tally.add(result);
     if (json && (!result.format.empty() || result.changed || !result.error.empty())) files.push_back(to_json(result));
     if (!talks || !result.changed || !(check || policy.name_passes)) return;
-    print(printable(result.path) + (result.applied.empty() ? "" : ": " + join(result.applied, ", ")) + "\n");
+    print(change_line(result));
   };
   if (output)
     normalize_to(arguments.operands[0], *output, policy, arguments.has("sync"), report);
@@ -67,6 +81,8 @@ Command normalize_command() {
           with_writing_options({
               {"output", 'o', "PATH", "Write the result here, and leave the one input untouched"},
               {"check", 0, "", "Write nothing; list the files that would change, and exit with 1 if any would"},
+              {"only", 0, "FORMATS",
+               "Open only files of these formats, such as elf,ar; their members count whatever they are", true},
               {"sync", 0, "", "Flush each file to disk before it replaces the old one"},
           }),
           run};

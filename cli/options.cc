@@ -12,14 +12,6 @@ namespace {
 // Several formats hold a time in 32 bits.
 constexpr u64 latest_epoch = UINT32_MAX;
 
-std::vector<std::string> comma_separated(const Arguments& arguments, std::string_view option) {
-  std::vector<std::string> items;
-  for (const std::string& list : arguments.all(option)) {
-    for (const std::string_view item : split(list, ',')) items.emplace_back(trim(item));
-  }
-  return items;
-}
-
 u64 parse_size(const std::string& text) {
   const std::string_view digits = std::string_view(text).substr(0, text.find_first_not_of("0123456789"));
   const std::string unit = lower(trim(text.substr(digits.size())));
@@ -30,17 +22,6 @@ u64 parse_size(const std::string& text) {
     throw Failure(fmt::format("--max-size takes a size such as 500M or 8G, not '{}'", text));
   }
   return *count << (10 * power);
-}
-
-std::optional<u64> epoch_of(const Arguments& arguments) {
-  if (arguments.has("epoch")) return arguments.number("epoch", 0, latest_epoch);
-  const std::optional<std::string> variable = environment("SOURCE_DATE_EPOCH");
-  if (!variable) return std::nullopt;
-  const std::optional<u64> value = parse_number(*variable);
-  if (!value || *value > latest_epoch)
-    throw Failure(
-        fmt::format("SOURCE_DATE_EPOCH must be whole seconds from 0 to {}, not '{}'", latest_epoch, *variable));
-  return value;
 }
 
 Policy shared_policy(const Arguments& arguments, Profile profile) {
@@ -55,6 +36,24 @@ Policy shared_policy(const Arguments& arguments, Profile profile) {
 }
 
 }  // namespace
+
+std::vector<std::string> comma_separated(const Arguments& arguments, std::string_view option) {
+  std::vector<std::string> items;
+  for (const std::string& list : arguments.all(option)) {
+    for (const std::string_view item : split(list, ',')) items.emplace_back(trim(item));
+  }
+  return items;
+}
+
+std::optional<i64> epoch_from_environment() {
+  const std::optional<std::string> variable = environment("SOURCE_DATE_EPOCH");
+  if (!variable) return std::nullopt;
+  const std::optional<u64> value = parse_number(*variable);
+  if (!value || *value > latest_epoch)
+    throw Failure(
+        fmt::format("SOURCE_DATE_EPOCH must be whole seconds from 0 to {}, not '{}'", latest_epoch, *variable));
+  return static_cast<i64>(*value);
+}
 
 std::vector<Option> with_shared_options(std::vector<Option> own) {
   own.insert(own.end(), {
@@ -85,6 +84,7 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
                  {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, an rpm's own)"},
                  {"repair", 0, "", "Recompute a digest or table that was false, instead of leaving its file alone"},
                  {"ignore-checksums", 0, "", "Rewrite a file even when a checksum or signature file vouches for it"},
+                 {"brief", 0, "", "Count declined files in the summary, without a line for each"},
                  {"strict", 0, "", "Count every corrupt file as trouble, also in a folder or an archive"},
              });
   return with_shared_options(std::move(own));
@@ -98,11 +98,12 @@ Policy writing_policy(const Arguments& arguments) {
   if (!is_one_of(profile, {"ship", "compare"}))
     throw Failure(fmt::format("--profile takes ship or compare, not '{}'", profile));
   Policy policy = shared_policy(arguments, profile == "ship" ? Profile::ship : Profile::compare);
-  const std::optional<u64> epoch = epoch_of(arguments);
+  const std::optional<u64> given_epoch = arguments.number("epoch", 0, latest_epoch);
+  const std::optional<i64> epoch = given_epoch ? static_cast<i64>(*given_epoch) : epoch_from_environment();
   if (const auto level = arguments.number("level", 0, highest_level)) policy.level = static_cast<int>(*level);
   policy.repair = arguments.has("repair");
   if (profile == "compare") return policy;
-  if (epoch) policy.epoch = static_cast<i64>(*epoch);
+  policy.epoch = epoch;
   policy.clamp = arguments.has("clamp");
   policy.touch = arguments.has("touch");
   policy.heeds_checksum_files = !arguments.has("ignore-checksums");

@@ -24,18 +24,22 @@ bool wants_colour() {
   return ::isatty(STDOUT_FILENO) != 0 && !environment("NO_COLOR") && environment("TERM") != "dumb";
 }
 
+std::string change_line(const FileResult& result) {
+  return printable(result.path) + (result.applied.empty() ? "" : ": " + join(result.applied, ", ")) + "\n";
+}
+
 void Tally::add(const FileResult& result) {
   if (!result.format.empty() || result.changed || result.named || !result.error.empty()) ++files_;
   if (result.changed) ++changed_;
   bool failed = !result.error.empty();
   for (const Notice& notice : result.notices) {
     const bool declined = notice.kind == Notice::Kind::declined;
-    const bool is_trouble =
-        !declined && (strict_ || notice.kind == Notice::Kind::bug || (result.named && result.is_bad()));
+    const bool is_trouble = !declined && (style_.strict || notice.kind == Notice::Kind::bug ||
+                                          (result.named && result.is_bad() && !style_.lenient));
     if (declined) ++declined_;
     if (!declined && !is_trouble) ++warned_;
     failed = failed || is_trouble;
-    if (is_trouble || !quiet_)
+    if (is_trouble || !(style_.quiet || (style_.brief && declined)))
       complain(fmt::format("{}{}: {}", declined || is_trouble ? "" : "warning: ", notice.path, notice.message()));
   }
   if (!result.error.empty()) complain(fmt::format("{}: {}", result.path, result.error));

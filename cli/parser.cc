@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cli/command.h"
+#include "cli/compat/compat.h"
 #include "cli/config.h"
 #include "cli/output.h"
 #include "support/text.h"
@@ -12,17 +13,9 @@
 namespace canon::cli {
 namespace {
 
-constexpr const char* about =
-    "canon rewrites build artifacts into a canonical form, and says whether two builds are the same.";
-constexpr const char* exit_codes =
-    "Exit status: 0 done, identical or equivalent; 1 different, changes found by --check, or a missing library; 2 "
-    "trouble.\n"
-    "`canon COMMAND --help` lists a command's options.";
-
 void declare(CLI::App& parser, const Command& command, Arguments& arguments) {
   parser.footer(std::string(command.details));
-  if (!command.operands.empty())
-    parser.add_option(replace_all(replace_all(command.operands, "...", ""), " ", "_"), arguments.operands)->group("");
+  if (!command.operands.empty()) parser.add_option("operands", arguments.operands)->group("");
   for (const Option& option : command.options) {
     const std::string names =
         (option.letter != 0 ? fmt::format("-{},--", option.letter) : "--") + std::string(option.name);
@@ -56,7 +49,7 @@ void check_operands(const Command& command, const Arguments& arguments) {
 }
 
 Status parse_and_run(const std::vector<std::string>& words) {
-  CLI::App parser(about, "canon");
+  CLI::App parser(std::string(about_canon), "canon");
   parser.formatter(std::make_shared<Help>());
   parser.get_formatter()->column_width(26);
   parser.get_formatter()->label("Subcommands", "Commands");
@@ -67,7 +60,7 @@ Status parse_and_run(const std::vector<std::string>& words) {
     declare(*parser.add_subcommand(std::string(command.name), std::string(command.summary))->group("Commands"), command,
             arguments);
   }
-  parser.footer(exit_codes);
+  parser.footer(fmt::format("Exit status: {}\n`canon COMMAND --help` lists a command's options.", exit_statuses));
   try {
     parser.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
   } catch (const CLI::Success& request) {
@@ -95,17 +88,18 @@ Status parse_and_run(const std::vector<std::string>& words) {
 
 }  // namespace
 
-Status run(const std::vector<std::string>& words) {
+int run(const std::vector<std::string>& words) {
+  if (const std::optional<int> status = run_as_other_tool(words)) return *status;
   try {
     const Status status = parse_and_run(words);
     flush_output();
-    return status;
+    return static_cast<int>(status);
   } catch (const std::bad_alloc&) {
     complain("out of memory");
   } catch (const std::exception& error) {
     complain(error.what());
   }
-  return Status::trouble;
+  return static_cast<int>(Status::trouble);
 }
 
 }  // namespace canon::cli

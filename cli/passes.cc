@@ -11,7 +11,7 @@ namespace {
 Status run(const Arguments& arguments) {
   Json list = Json::array();
   for (const PassInfo& pass : all_passes()) {
-    const char* when = std::array{"always", "compare", "opt-in"}.at(static_cast<size_t>(pass.effect));
+    const std::string_view when = when_it_runs(pass);
     list.push_back({{"name", pass.name}, {"runs", when}, {"summary", pass.summary}});
     if (!arguments.has("json")) print(fmt::format("{:19} {:8} {}\n", pass.name, when, pass.summary));
   }

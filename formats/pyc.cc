@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/path.h"
 #include "support/text.h"
 
 namespace canon::pyc {
@@ -158,6 +159,16 @@ std::string with_text(const Module& module, u32 offset, std::string_view text) {
              static_cast<u8>(plain_and_interned[contains("ZAt", {&old_type, 1}) ? 1 : 0]) | (old & numbered_flag));
   append_word(object, is_short ? 1 : 4, text.size(), little);
   return object.append(text);
+}
+
+SourceName source_of(std::string_view path) {
+  const std::string_view folder = folder_of(path);
+  const std::string_view file = base_name(path);
+  const size_t tag = file.find(".cpython-");
+  const bool is_cached = base_name(folder) == "__pycache__";
+  const std::string_view stem = tag == std::string_view::npos ? without_extension(file) : file.substr(0, tag);
+  return {join_path(is_cached ? folder_of(folder) : folder, std::string(stem) + ".py"),
+          tag != std::string_view::npos && !is_cached};
 }
 
 }  // namespace canon::pyc

@@ -36,4 +36,11 @@ std::pair<std::string_view, size_t> string_at(const Module& module, u32 offset);
 // The string object at `offset` with another text, as Python would write it.
 std::string with_text(const Module& module, u32 offset, std::string_view text);
 
+// The source of "m.cpython-311.opt-1.pyc" in __pycache__, or of "m.pyc" beside it.
+struct SourceName {
+  std::string name;
+  bool is_out_of_sight;  // The path starts inside __pycache__.
+};
+SourceName source_of(std::string_view path);
+
 }  // namespace canon::pyc

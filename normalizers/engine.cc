@@ -57,7 +57,8 @@ class Engine {
   Trace visit(const Blob& input, const Position& position) {
     Trace trace = unchanged(position.place.name, input);
     trace.handler = find_handler(input, position.place.name);
-    if (trace.handler == nullptr || !is_wanted(*trace.handler, position)) return trace;
+    if (trace.handler != nullptr && !is_wanted(*trace.handler, position)) trace.handler = nullptr;
+    if (trace.handler == nullptr) return trace;
     if (position.depth > policy_.max_depth) {
       throw Failure(fmt::format("nested more than {} deep (--max-depth raises the limit)", policy_.max_depth));
     }
@@ -87,8 +88,7 @@ class Engine {
   }
 
   bool is_wanted(const Handler& handler, const Position& position) const {
-    const auto& only = policy_.only_formats;
-    if (position.depth == 0 && !only.empty() && std::ranges::count(only, handler.name) == 0) return false;
+    if (position.depth == 0 && policy_.wants && !policy_.wants(handler.name, position.place.name)) return false;
     return handler.is_container || has_enabled_pass(handler);
   }
 

@@ -86,7 +86,9 @@ void Mirror::copy_structure(const ResultSink& report) const {
         fail_with_errno("cannot create " + to);
       return;
     }
+    const bool is_new = !status_if_exists(to);
     make_folders(to);
+    if (sync_ && is_new) sync_folder(openable_folder_of(to));
     if (!entry.error.empty()) throw Failure(entry.error);
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,10 @@ struct PassInfo {
   std::string_view summary;
   Effect effect = Effect::preserves;
 };
+
+constexpr std::string_view when_it_runs(const PassInfo& pass) {
+  return std::array{"always", "compare", "opt-in"}.at(static_cast<size_t>(pass.effect));
+}
 
 struct Declined {
   std::string reason;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -38,7 +39,7 @@ struct Policy {
   bool heeds_checksum_files = true;
   bool drop_excluded = false;  // Empty an excluded member, instead of leaving it alone.
   std::vector<std::string> excludes;
-  std::vector<std::string> only_formats;  // for files on disk; empty allows all
+  std::function<bool(std::string_view format, std::string_view name)> wants;  // of files on disk; empty wants all
   std::string build_root;
   unsigned max_depth = 32;
   u64 max_size = 64 * gib;

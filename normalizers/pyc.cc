@@ -41,22 +41,6 @@ void renumber(Module& module) {
   for (const u32 offset : std::exchange(module.idle_flags, {})) clear_flag(offset);
 }
 
-// "m.cpython-311.opt-1.pyc" in __pycache__, or "m.pyc" beside its source.
-struct SourceName {
-  std::string name;
-  bool is_out_of_sight;
-};
-
-SourceName source_of(std::string_view path) {
-  const std::string_view folder = folder_of(path);
-  const std::string_view file = base_name(path);
-  const size_t tag = file.find(".cpython-");
-  const bool is_cached = base_name(folder) == "__pycache__";
-  const std::string_view stem = tag == std::string_view::npos ? without_extension(file) : file.substr(0, tag);
-  return {join_path(is_cached ? folder_of(folder) : folder, std::string(stem) + ".py"),
-          tag != std::string_view::npos && !is_cached};
-}
-
 std::optional<Sibling> find_source(const Context& context) {
   return context.siblings != nullptr ? context.siblings->find(source_of(context.name).name) : std::nullopt;
 }

@@ -7,6 +7,9 @@
 namespace canon {
 namespace {
 
+constexpr std::array signature_extensions{".asc",     ".ASC", ".sig",      ".SIG",           ".sign", ".gpg",
+                                          ".minisig", ".p7s", ".sigstore", ".sigstore.json", ".chk",  ".hmac"};
+
 std::optional<Hash> hash_with_hex_length(size_t length) {
   switch (length) {
     case 32: return Hash::md5;
@@ -79,6 +82,11 @@ bool Siblings::is_manifest(std::string_view name) {
          is_one_of(base, {"record", "release", "inrelease", "packages", "sources", "repomd.xml", "manifest"});
 }
 
+bool Siblings::may_vouch(std::string_view name) {
+  return is_manifest(name) ||
+         std::ranges::any_of(signature_extensions, [&](const char* extension) { return name.ends_with(extension); });
+}
+
 const Siblings::Index& Siblings::index() const {
   const std::scoped_lock lock(mutex_);
   if (index_) return *index_;
@@ -123,10 +131,8 @@ std::optional<std::string> Siblings::signature_beside(std::string_view name) con
   if (const auto hmac = known.hmacs.find(base_name(name)); hmac != known.hmacs.end())
     return std::string(names_[hmac->second]);
   std::vector<std::string> candidates;
-  for (const char* extension :
-       {".asc", ".ASC", ".sig", ".SIG", ".sign", ".gpg", ".minisig", ".p7s", ".sigstore", ".sigstore.json", ".chk"}) {
-    candidates.push_back(std::string(name) + extension);
-  }
+  candidates.reserve(signature_extensions.size());
+  for (const char* extension : signature_extensions) candidates.push_back(std::string(name) + extension);
   // libnss3.chk covers libnss3.so, and x.tar.sign covers the tar in x.tar.xz.
   for (const char* extension : {".chk", ".CHK", ".sign"})
     candidates.push_back(std::string(without_extension(name)) + extension);

@@ -30,6 +30,8 @@ class Siblings {
 
   // Whether a file of this name may list digests.
   static bool is_manifest(std::string_view name);
+  // The same, or whether it may be a signature.
+  static bool may_vouch(std::string_view name);
 
   // From a digest that some manifest lists to the one that takes its place.
   using Renamings = std::unordered_map<std::string, std::string>;

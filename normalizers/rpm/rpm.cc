@@ -79,6 +79,25 @@ void fix_build_path(Package& package) {
   }
 }
 
+void forget_release(Package& package) {
+  Header& header = package.header;
+  const std::string version = header.text(RPMTAG_VERSION);
+  const std::string old = version + "-" + header.text(RPMTAG_RELEASE);
+  const std::string now = version + "-0";
+  for (const rpmTagVal tag :
+       {RPMTAG_PROVIDEVERSION, RPMTAG_REQUIREVERSION, RPMTAG_CONFLICTVERSION, RPMTAG_OBSOLETEVERSION,
+        RPMTAG_RECOMMENDVERSION, RPMTAG_SUGGESTVERSION, RPMTAG_SUPPLEMENTVERSION, RPMTAG_ENHANCEVERSION}) {
+    for (std::string& text : header.strings(tag)) {
+      if (text == old || text.ends_with(":" + old)) text.replace(text.size() - old.size(), old.size(), now);
+    }
+  }
+  for (std::string& name : header.strings(RPMTAG_SOURCERPM)) name = replace_all(name, "-" + old + ".", "-" + now + ".");
+  std::ranges::fill(header.strings(RPMTAG_RELEASE), "0");
+  constexpr size_t lead_name = 10;
+  constexpr size_t lead_name_size = 66;
+  package.lead.replace(lead_name, lead_name_size, lead_name_size, '\0');
+}
+
 void reset_source_owners(Package& package) {
   if (!package.is_source()) return;
   for (const rpmTagVal tag : {RPMTAG_FILEUSERNAME, RPMTAG_FILEGROUPNAME})
@@ -152,6 +171,7 @@ canon::Handler canon::rpm_handler() {
                  {source_id_pass, always<drop_tags<source_id_tag>>},
                  {source_owner_pass, always<reset_source_owners>},
                  {version_pass, always<drop_tags<RPMTAG_RPMVERSION>>},
+                 {release_pass, always<forget_release>},
                  {umask_pass, always<remove_umask>},
                  {encoding_pass, always<choose_encoding>}},
       .describe = describe,

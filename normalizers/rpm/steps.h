@@ -13,6 +13,8 @@ inline constexpr PassInfo time_pass{"rpm.mtime", "set files' times to the epoch"
 inline constexpr PassInfo source_id_pass{"rpm.source-id", "drop the MD5 of the source package"};
 inline constexpr PassInfo source_owner_pass{"rpm.source-owner", "give a source package's files to root"};
 inline constexpr PassInfo version_pass{"rpm.version", "drop the version of rpm that built it", Effect::discards};
+inline constexpr PassInfo release_pass{"rpm.release", "set the release number to 0, as build-compare ignores it",
+                                       Effect::changes_behaviour};
 inline constexpr PassInfo class_pass{"rpm.file-class", "bring libmagic's descriptions of edited files up to date"};
 inline constexpr PassInfo no_class_pass{"rpm.no-file-class", "drop libmagic's descriptions", Effect::discards};
 inline constexpr PassInfo encoding_pass{"rpm.encoding",

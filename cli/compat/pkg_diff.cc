@@ -1,0 +1,24 @@
+#include "cli/compat/compat.h"
+#include "cli/output.h"
+#include "support/parallel.h"
+#include "verifier/reports/reports.h"
+#include "verifier/verify.h"
+
+namespace canon::cli {
+namespace {
+
+int run(const Arguments& arguments) {
+  if (arguments.operands.size() != 2) throw UsageError("it compares two packages");
+  set_jobs(0);
+  const Report report =
+      verify(arguments.operands[0], arguments.operands[1], make_policy(Profile::compare, {"rpm.release"}));
+  for (const std::string& warning : report.warnings) complain("warning: " + warning);
+  print(text_report(report, {arguments.has("check-all"), wants_colour()}));
+  return report.passes(report.verdict()) ? 0 : 1;
+}
+
+}  // namespace
+
+Tool pkg_diff_tool() { return {{"pkg-diff.sh", "pkg-diff"}, "[-a] OLD NEW", 1, 1, run, {{"check-all", 'a', "", ""}}}; }
+
+}  // namespace canon::cli

@@ -1,0 +1,92 @@
+#include "cli/compat/compat.h"
+#include "cli/output.h"
+#include "normalizers/in_place.h"
+#include "support/parallel.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace canon::cli {
+namespace {
+
+using Normalizers = std::map<std::string_view, std::string_view>;
+
+// Its names, each with canon's format.
+Normalizers all_normalizers() {
+  return {{"ar", "ar"},      {"bflt", "bflt"},       {"cpio", "cpio"},
+          {"gettext", "mo"}, {"gzip", "gzip"},       {"jar", "zip"},
+          {"jmod", "zip"},   {"javadoc", "javadoc"}, {"javaproperties", "properties"},
+          {"png", "png"},    {"pyzip", "zip"},       {"uimage", "uimage"},
+          {"zip", "zip"}};
+}
+
+std::string_view zip_normalizer_for(std::string_view name) {
+  const std::string extension = lower(name.substr(without_extension(name).size()));
+  if (is_one_of(extension, {".jar", ".war", ".hpi", ".apk", ".sym"})) return "jar";
+  if (extension == ".jmod") return "jmod";
+  return is_one_of(extension, {"", ".pyz"}) ? "pyzip" : "zip";
+}
+
+Normalizers chosen_normalizers(const Arguments& arguments) {
+  const Normalizers all = all_normalizers();
+  const auto named = [&](std::string_view name) {
+    if (name == "all") return Normalizers(all);
+    if (!all.contains(name)) throw UsageError("there is no normalizer " + std::string(name));
+    return Normalizers{*all.find(name)};
+  };
+  if (const auto type = arguments.text("type")) return named(*type);
+  Normalizers chosen = all;
+  chosen.erase("ar");
+  const std::string changes = arguments.text("normalizers").value_or("");
+  for (const std::string_view change : split(changes, ',')) {
+    if (!change.starts_with('+') && !change.starts_with('-')) throw UsageError("a normalizer needs + or - in front");
+    for (const auto& normalizer : named(change.substr(1))) {
+      chosen.erase(normalizer.first);
+      if (change[0] == '+') chosen.insert(normalizer);
+    }
+  }
+  return chosen;
+}
+
+int run(const Arguments& arguments) {
+  const Normalizers chosen = chosen_normalizers(arguments);
+  const std::optional<u64> time = parse_number(arguments.text("timestamp").value_or("0"));
+  if (!time || *time > UINT32_MAX) throw UsageError("--timestamp takes whole seconds");
+  if (arguments.operands.empty()) throw UsageError("no file is named");
+  const bool forced = arguments.has("type");
+  Policy policy = make_policy(Profile::ship);
+  policy.epoch = static_cast<i64>(*time);
+  policy.clamp =
+      arguments.has("clamp-timestamp") && !arguments.has("no-clamp-timestamp") && !arguments.has("noclamp-timestamp");
+  policy.wants = [&](std::string_view format, std::string_view name) {
+    if (format == "zip" && !forced) return chosen.contains(zip_normalizer_for(name));
+    return std::ranges::count(chosen, format, &Normalizers::value_type::second) > 0;
+  };
+  std::vector<std::string> files = arguments.operands;
+  std::erase_if(files, [](const std::string& path) { return status_if_exists(path + "/.").has_value(); });
+  set_jobs(0);
+  Tally tally({.lenient = true, .brief = !arguments.has("verbose")});
+  normalize_in_place(files, policy, {}, [&](const FileResult& result) {
+    tally.add(result);
+    if (arguments.has("verbose") && result.changed) print(change_line(result));
+  });
+  return static_cast<int>(tally.status());
+}
+
+}  // namespace
+
+Tool strip_nondeterminism_tool() {
+  return {{"strip-nondeterminism"},
+          "[-v] [-t TYPE] [-T SECONDS] [--[no-]clamp-timestamp] [--normalizers +NAME,-NAME,+all] FILE...",
+          255,
+          2,
+          run,
+          {{"type", 't', "TYPE", ""},
+           {"timestamp", 'T', "SECONDS", ""},
+           {"clamp-timestamp", 0, "", ""},
+           {"no-clamp-timestamp", 0, "", ""},
+           {"noclamp-timestamp", 0, "", ""},
+           {"normalizers", 0, "LIST", ""},
+           {"verbose", 'v', "", ""}}};
+}
+
+}  // namespace canon::cli
