@@ -13,7 +13,8 @@ namespace {
 
 // A code object is some numbers, eight objects, its first line's number, and its line and exception tables.
 struct Version {
-  u16 magic;
+  u16 first_magic;
+  u16 last_magic;
   u8 header_size;
   u8 leading_numbers;
   u8 file_name_index;
@@ -21,15 +22,10 @@ struct Version {
 };
 
 constexpr auto versions = std::to_array<Version>({
-    {3379, 12, 5, 6, 1},  // 3.6
-    {3394, 16, 5, 6, 1},
-    {3413, 16, 6, 6, 1},
-    {3425, 16, 6, 6, 1},
-    {3439, 16, 6, 6, 1},
-    {3495, 16, 5, 5, 2},  // 3.11
-    {3531, 16, 5, 5, 2},
-    {3571, 16, 5, 5, 2},
-    {3627, 16, 5, 5, 2},  // 3.14
+    {3360, 3379, 12, 5, 6, 1},  // 3.6
+    {3392, 3401, 16, 5, 6, 1},  // 3.7
+    {3410, 3439, 16, 6, 6, 1},  // 3.8 to 3.10
+    {3495, 3627, 16, 5, 5, 2},  // 3.11 to 3.14
 });
 
 constexpr std::string_view string_types = "zZaAut";
@@ -124,14 +120,15 @@ bool has_magic(std::string_view head, bool named_like_one) {
   const auto is_code_at = [&](size_t at) {
     return type_of(load<u8>(head, at)) == 'c' && all_zero(head.substr(at + 2, 3));
   };
-  return load<u16>(head, 0) == versions[0].magic ? is_code_at(12) : load<u32>(head, 4) < 4 && is_code_at(16);
+  return load<u16>(head, 0) == versions[0].last_magic ? is_code_at(12) : load<u32>(head, 4) < 4 && is_code_at(16);
 }
 
 Module read(std::string bytes) {
   Module module;
   module.bytes = std::move(bytes);
   const auto magic = load<u16>(module.bytes, 0);
-  const auto* version = std::ranges::find(versions, magic, &Version::magic);
+  const auto* version = std::ranges::find_if(
+      versions, [&](const Version& one) { return one.first_magic <= magic && magic <= one.last_magic; });
   if (version == versions.end()) {
     throw Unsupported(fmt::format("it is bytecode of an unknown Python version (magic {})", magic));
   }

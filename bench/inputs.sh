@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# Makes the benchmark's inputs from Debian packages, once, in the current folder.
+
+unpack() { # FOLDER PACKAGE...
+  local folder=$1 package
+  shift
+  mkdir -p "$folder.debs" "$folder"
+  (cd "$folder.debs" && apt-get download -qq "$@" 2>/dev/null)
+  for package in "$folder.debs"/*.deb; do dpkg-deb -x "$package" "$folder"; done
+}
+
+# Copies the first COUNT regular files that match, by name, into folders of at most 250.
+collect() { # FROM GLOB COUNT TO
+  local file index=0
+  while IFS= read -r file; do
+    mkdir -p "$4/$((index / 250))"
+    cp "$file" "$4/$((index / 250))/$index-${file##*/}"
+    index=$((index + 1))
+  done < <(find "$1" -type f -name "$2" | LC_ALL=C sort | sed -n "1,$3p")
+  ((index == $3)) || echo "bench: only $index of $3 files for $4" >&2
+}
+
+make_libraries() {
+  local file total=0
+  unpack unpacked/libraries libssl-dev libc6-dev libstdc++-12-dev libpython3.11-dev libprotobuf-dev libicu-dev \
+    libgnutls28-dev libxml2-dev libglib2.0-dev libsqlite3-dev
+  mkdir libraries
+  while IFS= read -r file && ((total < 100000000)); do
+    cp "$file" "libraries/$total.a"
+    total=$((total + $(stat -c %s "$file")))
+  done < <(find unpacked/libraries -type f -name '*.a' ! -name libicudata.a | LC_ALL=C sort)
+}
+
+# Debian's own have no time in them, so they are compressed again with one.
+make_gzip() {
+  unpack unpacked/gzip manpages-dev manpages-de manpages-de-dev manpages-fr manpages-fr-dev manpages-ja libssl-doc
+  collect unpacked/gzip '*.gz' 5000 gzip
+  gzip -dr gzip
+  gzip -9r gzip
+}
+
+make_jars() {
+  local packages
+  mapfile -t packages < <(apt-cache depends --recurse --important maven groovy libspring-web-java libjetty9-java |
+    grep -x 'lib.*-java')
+  unpack unpacked/jars "${packages[@]}"
+  collect unpacked/jars '*.jar' 150 jars
+}
+
+make_bytecode() {
+  unpack unpacked/python libpython3.11-stdlib libpython3.11-minimal python3-django python3-sympy
+  python3 -m compileall -qq unpacked/python || true
+  collect unpacked/python '*.pyc' 2000 bytecode
+}
+
+make_plain() {
+  unpack unpacked/plain libboost1.74-dev
+  collect unpacked/plain '*.hpp' 10000 plain
+}
+
+make_libssl() {
+  local library
+  mkdir libssl
+  (cd libssl && apt-get download -qq libssl-dev 2>/dev/null && mv ./*.deb a.deb)
+  dpkg-deb --fsys-tarfile libssl/a.deb >libssl/data.tar
+  dpkg-deb -R libssl/a.deb libssl/tree
+  for library in libssl/tree/usr/lib/*/libssl.a; do
+    mkdir libssl/objects
+    ar x --output libssl/objects "$library"
+    rm "$library"
+    find libssl/objects -type f | LC_ALL=C sort -r | xargs ar rcsD "$library"
+  done
+  rebuild libssl/tree libssl/b.deb
+}
+
+make_libtorch() {
+  local library offset
+  mkdir libtorch
+  (cd libtorch && apt-get download -qq libtorch1.13 2>/dev/null && mv ./*.deb a.deb)
+  dpkg-deb -R libtorch/a.deb libtorch/tree
+  library=$(find libtorch/tree -type f -name 'libtorch_cpu.so*')
+  # In the middle of the code, a "mov $1, %eax" becomes "mov $2, %eax".
+  offset=$(LC_ALL=C grep -obUaP '\xb8\x01\x00\x00\x00\xc3' "$library" | cut -d: -f1 | sed -n 100p)
+  printf '\002' | dd of="$library" bs=1 seek=$((offset + 1)) conv=notrunc status=none
+  rebuild libtorch/tree libtorch/b.deb
+}
+
+rebuild() { # TREE PACKAGE
+  (cd "$1" && cut -c35- DEBIAN/md5sums | xargs -d '\n' md5sum >DEBIAN/new && mv DEBIAN/new DEBIAN/md5sums)
+  dpkg-deb --root-owner-group -b "$1" "$2" >/dev/null
+  rm -r "$1"
+}
+
+make_inputs() {
+  local name
+  for name in libraries gzip jars bytecode plain libssl libtorch; do
+    [[ -e $name.done ]] && continue
+    echo "bench: preparing $name" >&2
+    rm -rf "$name" unpacked
+    "make_$name"
+    touch "$name.done"
+  done
+  rm -rf unpacked
+}
