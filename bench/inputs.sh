@@ -33,7 +33,8 @@ make_libraries() {
 
 # Debian's own have no time in them, so they are compressed again with one.
 make_gzip() {
-  unpack unpacked/gzip manpages-dev manpages-de manpages-de-dev manpages-fr manpages-fr-dev manpages-ja libssl-doc
+  unpack unpacked/gzip manpages-dev manpages-de manpages-de-dev manpages-fr manpages-fr-dev manpages-ja manpages-es \
+    libssl-doc
   collect unpacked/gzip '*.gz' 5000 gzip
   gzip -dr gzip
   gzip -9r gzip
@@ -41,7 +42,7 @@ make_gzip() {
 
 make_jars() {
   local packages
-  mapfile -t packages < <(apt-cache depends --recurse --important maven groovy libspring-web-java libjetty9-java |
+  mapfile -t packages < <(apt-cache depends --recurse --important maven groovy libspring-web-java libjetty9-java gradle |
     grep -x 'lib.*-java')
   unpack unpacked/jars "${packages[@]}"
   collect unpacked/jars '*.jar' 150 jars

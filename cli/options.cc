@@ -73,20 +73,21 @@ std::vector<Option> with_shared_options(std::vector<Option> own) {
 }
 
 std::vector<Option> with_writing_options(std::vector<Option> own) {
-  own.insert(own.end(),
-             {
-                 {"epoch", 0, "SECONDS",
-                  "The time to set (default: SOURCE_DATE_EPOCH, else a package's changelog, else 1980-01-01)"},
-                 {"clamp", 0, "", "Lower only the times later than the epoch, instead of setting them all"},
-                 {"touch", 0, "", "Also fix the times on disk below the folders given"},
-                 {"profile", 0, "ship|compare",
-                  "ship gives files to release; compare gives what verify compares (default: ship)"},
-                 {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, an rpm's own)"},
-                 {"repair", 0, "", "Recompute a digest or table that was false, instead of leaving its file alone"},
-                 {"ignore-checksums", 0, "", "Rewrite a file even when a checksum or signature file vouches for it"},
-                 {"brief", 0, "", "Count declined files in the summary, without a line for each"},
-                 {"strict", 0, "", "Count every corrupt file as trouble, also in a folder or an archive"},
-             });
+  own.insert(
+      own.end(),
+      {
+          {"epoch", 0, "SECONDS",
+           "The time to set (default: SOURCE_DATE_EPOCH, else a package's changelog, else 1980-01-01)"},
+          {"clamp", 0, "", "Lower only the times later than the epoch, instead of setting them all"},
+          {"touch", 0, "", "Also fix the times on disk below the folders given"},
+          {"profile", 0, "ship|compare",
+           "ship gives files to release; compare gives what verify compares (default: ship)"},
+          {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, zip 6, an rpm's own)"},
+          {"repair", 0, "", "Recompute a digest or table that was false, instead of leaving its file alone"},
+          {"ignore-checksums", 0, "", "Rewrite a file even when a checksum or signature file vouches for it"},
+          {"brief", 0, "", "Count declined files in the summary, without a line for each"},
+          {"strict", 0, "", "Count every corrupt file as trouble, also in a folder or an archive"},
+      });
   return with_shared_options(std::move(own));
 }
 

@@ -36,6 +36,7 @@ std::optional<Stamps> find_addresses(std::string_view text) {
 
 // A folder of static libraries can fill the first kilobyte with ldd's complaints.
 bool sniff(const Head& head) {
+  if (until_nul(head.bytes).size() != head.bytes.size()) return false;
   const bool may_be_one = (contains(head.bytes, " (0x") && contains(head.bytes, ".so")) ||
                           contains(head.bytes, "not a dynamic executable") ||
                           contains(head.bytes, "not regular file") || contains(head.bytes, "statically linked");

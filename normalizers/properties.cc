@@ -12,6 +12,13 @@ namespace {
 
 constexpr PassInfo date_pass{"properties.date", "drop the date comment above the first key"};
 
+bool is_comment(std::string_view line) { return trim(line).starts_with('#') || trim(line).starts_with('!'); }
+
+bool sniff(const Head& head) {
+  return (has_extension(head.name, ".properties") || has_extension(head.name, ".prefs")) &&
+         is_comment(without_byte_order_mark(head.bytes));
+}
+
 Stamps find_dates(const Text& file) {
   static const RE2 date(fmt::format(R"(# ?{}\s*)", java_date_pattern), RE2::Latin1);
   Stamps dates;
@@ -20,7 +27,7 @@ Stamps find_dates(const Text& file) {
     if (end == std::string_view::npos && !file.rest.empty()) break;
     const std::string_view line =
         end == std::string_view::npos ? rest : rest.substr(0, end + (rest.substr(end, 2) == "\r\n" ? 2 : 1));
-    if (!trim(line).empty() && !contains("#!", trim(line).substr(0, 1))) break;
+    if (!trim(line).empty() && !is_comment(line)) break;
     if (RE2::FullMatch(line, date)) dates.push_back(line);
     rest.remove_prefix(line.size());
   }
@@ -32,10 +39,7 @@ Stamps find_dates(const Text& file) {
 Handler properties_handler() {
   return make_handler<Text>({
       .name = "properties",
-      .sniff =
-          [](const Head& head) {
-            return has_extension(head.name, ".properties") || has_extension(head.name, ".prefs");
-          },
+      .sniff = sniff,
       .read = read_plain<read_text>,
       .write = write_text,
       .passes = {{date_pass, always<[](Text& file) { erase_stamps(file.head, find_dates(file)); }>}},

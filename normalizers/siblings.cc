@@ -10,6 +10,11 @@ namespace {
 constexpr std::array signature_extensions{".asc",     ".ASC", ".sig",      ".SIG",           ".sign", ".gpg",
                                           ".minisig", ".p7s", ".sigstore", ".sigstore.json", ".chk",  ".hmac"};
 
+bool is_signature(std::string_view name) {
+  return std::ranges::any_of(signature_extensions,
+                             [&](std::string_view extension) { return has_extension(name, extension); });
+}
+
 std::optional<Hash> hash_with_hex_length(size_t length) {
   switch (length) {
     case 32: return Hash::md5;
@@ -71,7 +76,8 @@ Siblings::Siblings(std::vector<std::string_view> names, std::function<std::optio
     : names_(std::move(names)),
       open_(std::move(open)),
       name_build_ids_(
-          std::ranges::any_of(names_, [](std::string_view name) { return has_component(name, ".build-id"); })) {}
+          std::ranges::any_of(names_, [](std::string_view name) { return has_component(name, ".build-id"); })),
+      has_signatures_(std::ranges::any_of(names_, is_signature)) {}
 
 bool Siblings::is_manifest(std::string_view name) {
   const std::string base = lower(base_name(name));
@@ -82,10 +88,7 @@ bool Siblings::is_manifest(std::string_view name) {
          is_one_of(base, {"record", "release", "inrelease", "packages", "sources", "repomd.xml", "manifest"});
 }
 
-bool Siblings::may_vouch(std::string_view name) {
-  return is_manifest(name) ||
-         std::ranges::any_of(signature_extensions, [&](const char* extension) { return name.ends_with(extension); });
-}
+bool Siblings::may_vouch(std::string_view name) { return is_manifest(name) || is_signature(name); }
 
 const Siblings::Index& Siblings::index() const {
   const std::scoped_lock lock(mutex_);
@@ -127,6 +130,7 @@ std::optional<Sibling> Siblings::find(std::string_view name) const {
 }
 
 std::optional<std::string> Siblings::signature_beside(std::string_view name) const {
+  if (!has_signatures_) return std::nullopt;
   const Index& known = index();
   if (const auto hmac = known.hmacs.find(base_name(name)); hmac != known.hmacs.end())
     return std::string(names_[hmac->second]);

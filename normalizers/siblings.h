@@ -54,6 +54,7 @@ class Siblings {
   std::vector<std::string_view> names_;
   std::function<std::optional<Sibling>(size_t)> open_;
   bool name_build_ids_;
+  bool has_signatures_;
   mutable std::mutex mutex_;
   mutable std::optional<Index> index_;
   mutable std::optional<Digests> digests_;

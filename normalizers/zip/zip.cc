@@ -12,7 +12,7 @@
 namespace canon::zip {
 namespace {
 
-constexpr int best_level = 9;
+constexpr int usual_level = 6;  // as in zip, jar and Python
 
 // A launcher hides the magic. Reading the end of every file would be slow, so only likely ones are looked at.
 bool sniff(const Head& head) {
@@ -91,7 +91,7 @@ void choose_encoding(Zip& zip, const Context& context) {
     Entry& entry = archive.entries[i];
     if (entry.can_unpack() &&
         (policy.store || (entry.method == deflated && (context.editable_parts[i] || i == record)))) {
-      repack(entry, zip.contents[i], policy.level_or(best_level));
+      repack(entry, zip.contents[i], policy.level_or(usual_level));
     }
     if (policy.store) {
       entry.alignment = 0;
@@ -131,7 +131,7 @@ void derive(Zip& zip, Ledger& ledger) {
   derive_record(zip, ledger);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (zip.contents[i].now == zip.contents[i].as_packed) continue;
-    repack(entries[i], zip.contents[i], entries[i].method == stored ? std::nullopt : std::optional(best_level));
+    repack(entries[i], zip.contents[i], entries[i].method == stored ? std::nullopt : std::optional(usual_level));
   }
 }
 
