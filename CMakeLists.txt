@@ -3,6 +3,7 @@ project(canon VERSION 0.1.0 DESCRIPTION "Makes builds reproducible after the fac
 
 option(BUILD_TESTING "Build the tests" ON)
 option(CANON_WERROR "Treat warnings as errors" OFF)
+option(CANON_FUZZ "Build the libFuzzer targets, with clang" OFF)
 set(CANON_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -43,7 +44,8 @@ function(add_layer name)
   target_compile_options(canon_${name} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
                          -Wnon-virtual-dtor -Wimplicit-fallthrough $<$<BOOL:${CANON_WERROR}>:-Werror>
                          # GCC 12 warns about correct std::string code (GCC bug 105329).
-                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                         $<$<CXX_COMPILER_ID:Clang>:-Wno-missing-designated-field-initializers>)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate)
@@ -58,3 +60,13 @@ add_executable(canon cli/main.cc)
 target_link_libraries(canon PRIVATE canon_cli)
 install(TARGETS canon)
 add_subdirectory(packaging)
+
+if(CANON_FUZZ)
+  add_executable(canon_fuzz tests/fuzz/fuzz.cc tests/laws.cc)
+  target_link_libraries(canon_fuzz PRIVATE canon_cli -fsanitize=fuzzer)
+endif()
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

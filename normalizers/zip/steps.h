@@ -22,6 +22,7 @@ struct Content {
 struct Zip {
   Archive archive;
   std::vector<Content> contents;  // for each entry
+  int level = 6;                  // as in zip, jar and Python
 };
 
 // The time in an extra field, which is in UTC, else the DOS time.

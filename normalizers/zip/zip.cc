@@ -12,8 +12,6 @@
 namespace canon::zip {
 namespace {
 
-constexpr int usual_level = 6;  // as in zip, jar and Python
-
 // A launcher hides the magic. Reading the end of every file would be slow, so only likely ones are looked at.
 bool sniff(const Head& head) {
   if (has_magic(head.bytes)) return true;
@@ -85,20 +83,23 @@ void choose_encoding(Zip& zip, const Context& context) {
   const Policy& policy = context.policy;
   const std::optional<size_t> record = find_content_signature(archive, policy) ? std::nullopt : find_record(archive);
   archive.framed = {};
-  align_for_android(archive);
-  if (policy.store) archive.offsets_count_prefix = true;
+  zip.level = policy.level.value_or(zip.level);
   parallel_for(archive.entries.size(), [&](size_t i) {
     Entry& entry = archive.entries[i];
-    if (entry.can_unpack() &&
-        (policy.store || (entry.method == deflated && (context.editable_parts[i] || i == record)))) {
-      repack(entry, zip.contents[i], policy.level_or(usual_level));
+    const bool is_edited = entry.method == deflated && context.editable_parts[i];
+    if (is_edited || (entry.method == deflated && i == record) || (policy.store && entry.can_unpack())) {
+      repack(entry, zip.contents[i], policy.level_or(zip.level));
     }
-    if (policy.store) {
-      entry.alignment = 0;
-      entry.internal_attributes &= static_cast<u16>(~1U);  // The compressor's guess that it is text.
-    }
+    // zip stores what does not shrink, and noise can tip that. So what barely shrinks is always stored.
+    if (is_edited && entry.packed.size() > entry.size - entry.size / 8) repack(entry, zip.contents[i], std::nullopt);
     reset_header_fields(entry);
   });
+  if (!policy.store) return align_for_android(archive);
+  archive.offsets_count_prefix = true;
+  for (Entry& entry : archive.entries) {
+    entry.alignment = 0;
+    entry.internal_attributes &= static_cast<u16>(~1U);  // the compressor's guess that it is text
+  }
 }
 
 void drop_signatures(Zip& zip) {
@@ -131,7 +132,7 @@ void derive(Zip& zip, Ledger& ledger) {
   derive_record(zip, ledger);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (zip.contents[i].now == zip.contents[i].as_packed) continue;
-    repack(entries[i], zip.contents[i], entries[i].method == stored ? std::nullopt : std::optional(usual_level));
+    repack(entries[i], zip.contents[i], entries[i].method == stored ? std::nullopt : std::optional(zip.level));
   }
 }
 

@@ -1,0 +1,122 @@
+#include "cli/progress.h"
+#include "support/json.h"
+#include "support/text.h"
+#include "tests/kit.h"
+
+namespace canon::test {
+namespace {
+
+constexpr const char* journal = "out/.canon-batch/shard-0-of-1.jsonl";
+
+class Batch : public InFolder {
+ protected:
+  void SetUp() override {
+    InFolder::SetUp();
+    sh("mkdir -p src/{x,y,empty}; for n in {1..4}; do make_gzip | tee src/x/$n.gz >src/y/$n.gz; done;"
+       "echo text >src/$'odd\\xff\\nname'; ln -s x src/link; cp -a src original; canon normalize -o expected src");
+  }
+
+  static Json batch(const std::string& options = "") {
+    return Json::parse(attempt("canon batch --json " + options + " src out").out);
+  }
+  static bool is_mirrored() {
+    return attempt("diff -r --no-dereference -x .canon-batch out expected; diff -r src original").status == 0;
+  }
+};
+
+TEST_F(Batch, MirrorsAndThenRests) {
+  EXPECT_EQ(batch()["changed"], 8);
+  EXPECT_TRUE(is_mirrored());
+  const std::string stamps = "find out -type f -printf '%p %i %C@\\n' | sort";
+  const std::string before = sh(stamps);
+  EXPECT_EQ(batch()["resumed"], 9);
+  EXPECT_EQ(sh(stamps), before);
+}
+
+TEST_F(Batch, RecordsDigestsPassesAndSettings) {
+  batch("-j1");
+  const std::string text = contents(journal);
+  const Json start = Json::parse(split_lines(text).at(0));
+  const Json record = Json::parse(split_lines(text).at(2));
+  EXPECT_EQ(start["journal"], 1);
+  EXPECT_THAT(start["settings"]["codecs"].get<std::string>(), HasSubstr("zlib"));
+  EXPECT_EQ(record["input"]["sha256"], sh("sha256sum <src/x/1.gz").substr(0, 64));
+  EXPECT_EQ(record["output"]["sha256"], sh("sha256sum <out/x/1.gz").substr(0, 64));
+  EXPECT_EQ(record["passes"], Json({"gzip.header", "gzip.mtime"}));
+}
+
+TEST_F(Batch, ResumesFromAJournalCutAnywhere) {
+  batch();
+  const std::string whole = contents(journal);
+  for (size_t size = 0; size < whole.size(); size += 397) {
+    const std::string torn = whole.substr(0, size);
+    put(journal, torn);
+    EXPECT_EQ(batch()["resumed"], std::max<std::ptrdiff_t>(std::ranges::count(torn, '\n') - 1, 0)) << size;
+    EXPECT_TRUE(contents(journal).starts_with(torn));
+    EXPECT_EQ(batch()["resumed"], 9) << size;
+  }
+}
+
+TEST_F(Batch, RedoesWhatChanged) {
+  batch();
+  sh("time=1600000001; make_gzip >new.gz; touch -r src/x/1.gz new.gz; cp -p new.gz src/x/1.gz; rm out/x/2.gz; echo "
+     ">>out/x/3.gz");
+  EXPECT_EQ(batch()["resumed"], 6);
+  EXPECT_EQ(batch("--skip gzip.header")["resumed"], 0);
+}
+
+TEST_F(Batch, DoesNotRedoACopiedMirror) {
+  batch();
+  sh("mv out first; cp -a first out");
+  EXPECT_EQ(batch()["resumed"], 9);
+}
+
+TEST_F(Batch, HeedsAChecksumFileThatCameLater) {
+  batch();
+  sh("cd src/x; sha256sum 1.gz >SHA256SUMS");
+  batch();
+  EXPECT_EQ(sh("cd out/x; sha256sum -c SHA256SUMS"), "1.gz: OK\n");
+}
+
+TEST_F(Batch, ShardsAddUpAndShareOneStatus) {
+  EXPECT_LT(batch("--shard 0/3")["files"], 9);
+  EXPECT_GT(Json::parse(sh("canon batch --status --json src out"))["pending"], 0);
+  sh(R"(export SLURM_ARRAY_TASK_MIN=0 SLURM_ARRAY_TASK_MAX=2 SLURM_ARRAY_TASK_COUNT=3
+        for task in 1 2; do SLURM_ARRAY_TASK_ID=$task "$source/packaging/slurm/canon-batch.sbatch" src out & done; wait)");
+  EXPECT_TRUE(is_mirrored());
+  EXPECT_THAT(sh("canon batch --status src out"),
+              ContainsRegex("9 files mirrored.*8 changed, 0 failed, 0 not yet done.*gzip +8 +8"));
+  EXPECT_EQ(batch()["resumed"], 9);
+}
+
+TEST(Shards, NeverMove) {
+  for (u64 index = 0; index < 1000; ++index)
+    EXPECT_EQ((Shard{index, 1000}.holds("abc")), index == 0xBA7816BF8F01CFEAU % 1000);
+}
+
+TEST_F(Batch, RecordsABadPackageAndGoesOn) {
+  sh("head -c 30 src/x/1.gz >src/cut.gz");
+  for (int run = 0; run < 2; ++run) {
+    const Ran ran = attempt("canon batch src out");
+    EXPECT_EQ(ran.status, 2);
+    EXPECT_THAT(ran.err, HasSubstr("src/cut.gz: the compressed data is truncated"));
+  }
+  EXPECT_EQ(contents("out/cut.gz"), contents("src/cut.gz"));
+  EXPECT_THAT(sh("canon batch --status out"), HasSubstr("failures\n  cut.gz: "));
+}
+
+TEST_F(Batch, RefusesAJournalOfALaterVersionAndAMirrorInsideItsSource) {
+  put(journal, "{\"journal\":2}\n");
+  EXPECT_THAT(attempt("canon batch src out").err, HasSubstr("a later version"));
+  EXPECT_EQ(attempt("canon batch src src/out").status, 2);
+  EXPECT_EQ(sh("diff -r src original"), "");
+}
+
+TEST_F(Batch, ShowsProgressOnATerminal) {
+  EXPECT_THAT(sh("TERM=xterm script -qec 'canon batch src out' /dev/null"), HasSubstr("1/9 files"));
+  EXPECT_THAT(cli::progress_text({4, 8 * mib, 2, 4 * mib, 1, 2 * mib}, 2),
+              ContainsRegex("2/4 files, .*MiB/s, 0:00:04 left"));
+}
+
+}  // namespace
+}  // namespace canon::test

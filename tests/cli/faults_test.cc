@@ -1,0 +1,107 @@
+// A bad day loses nothing, and leaves nothing that the next run does not clear.
+#include <sys/xattr.h>
+
+#include "support/atomic_file.h"
+#include "tests/kit.h"
+
+namespace canon::test {
+namespace {
+
+class Faults : public InFolder {
+ protected:
+  void SetUp() override {
+    InFolder::SetUp();
+    sh("mkdir old; seq 300000 >data; for n in {1..12}; do tar cf old/$n.tar data; done; ln old/1.tar old/twin.tar;"
+       "cp -a old new; canon normalize new; cp -a old work");
+  }
+
+  static bool each_is_old_or_new() {
+    return attempt("for f in work/*; do cmp -s $f old/1.tar || cmp $f new/1.tar; done").status == 0;
+  }
+  static bool next_run_finishes() {
+    return attempt("canon normalize work; diff -r work new; test work/1.tar -ef work/twin.tar").status == 0;
+  }
+};
+
+// The signal arrives at each call in turn that a replacement makes.
+TEST_F(Faults, AKillAtAnyStep) {
+  for (const std::string call : {"write", "fchown", "link,linkat", "rename,renameat,renameat2"}) {
+    for (const std::string nth : {"1", "2", "3"}) {
+      attempt("rm -r work; cp -a old work; strace -o /dev/null -e inject=?" + call + ":signal=KILL:when=" + nth +
+              " canon normalize -j1 work");
+      EXPECT_TRUE(each_is_old_or_new()) << call << nth;
+      EXPECT_TRUE(next_run_finishes()) << call << nth;
+    }
+  }
+}
+
+TEST_F(Faults, AnInterruptLeavesNoTemporaryFile) {
+  EXPECT_EQ(attempt("strace -o /dev/null -e inject=write:signal=INT:when=2 env --default-signal canon normalize -j1 "
+                    "work; exit $?")
+                .status,
+            130);
+  EXPECT_EQ(sh("ls -A work"), sh("ls -A old"));
+  EXPECT_TRUE(each_is_old_or_new());
+}
+
+TEST_F(Faults, AFullDisk) {
+  const Ran ran = attempt(
+      "ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e inject=write:error=ENOSPC:when=2 canon normalize -j1 work");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_THAT(ran.err, HasSubstr("work/1.tar: cannot write: No space left on device"));
+  EXPECT_EQ(sh("ls -A work"), sh("ls -A old"));
+  EXPECT_TRUE(each_is_old_or_new() && next_run_finishes());
+}
+
+TEST_F(Faults, AFullScratchFolder) {
+  sh("head -c 100M < <(yes) >large; tar c large | zstd -q | tee before >p.tar.zst");
+  const Ran ran = attempt("ulimit -f 1000; canon normalize p.tar.zst");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_THAT(ran.err, HasSubstr("TMPDIR"));
+  EXPECT_EQ(contents("p.tar.zst"), contents("before"));
+}
+
+TEST_F(Faults, AReadOnlyFolder) {
+  const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -dac_override " : "";
+  const Ran ran = attempt("chmod a-w work; " + without_privilege + "canon normalize work");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_THAT(ran.err, HasSubstr("cannot write in its folder"));
+  EXPECT_EQ(sh("diff -r work old"), "");
+}
+
+TEST_F(Faults, AnInputThatChangesMeanwhile) {
+  const InputFile file("work/2.tar");
+  sh("echo appended >>work/2.tar");
+  EXPECT_THROW(replace_file(file, std::array<std::string, 1>{"work/2.tar"}, Blob("new"), false), InputChanged);
+  EXPECT_EQ(sh("tail -c 9 work/2.tar; ls -A work"), "appended\n" + sh("ls -A old"));
+}
+
+TEST_F(Faults, TwoCanonsWithManyThreads) {
+  sh("canon normalize -j200 work & canon normalize -j200 work; wait $!");
+  EXPECT_EQ(sh("diff -r work new; stat -c %h work/twin.tar"), "2\n");
+}
+
+TEST_F(Faults, ModeTimeAndAttributesSurvive) {
+  sh("chmod 4555 work/2.tar; touch -d @1234567890 work/2.tar; ln -s ../old/3.tar work/link; mkfifo work/pipe");
+  const bool has_attributes = setxattr("work/3.tar", "user.note", "kept", 4, 0) == 0;
+  EXPECT_EQ(
+      sh("canon normalize -q work; cmp work/2.tar new/2.tar; cmp old/3.tar old/4.tar; stat -c '%a %Y' work/2.tar"),
+      "4555 1234567890\n");
+  EXPECT_EQ(getxattr("work/3.tar", "user.note", nullptr, 0) == 4, has_attributes);
+}
+
+class Limits : public InFolder {};
+
+TEST_F(Limits, AreRefusedByTheirFlagsName) {
+  sh("touch f; for _ in {1..40}; do tar cf g f; mv g f; done; truncate -s 20M zeros; zip -q p.zip zeros; gzip zeros");
+  for (const auto& [arguments, flag] : {std::pair{"f", "--max-depth"},
+                                        {"--max-size 1M p.zip", "--max-size"},
+                                        {"--max-size 1M zeros.gz", "--max-size"}}) {
+    const Ran ran = attempt(std::string("canon normalize ") + arguments);
+    EXPECT_EQ(ran.status, 2);
+    EXPECT_THAT(ran.err, HasSubstr(flag));
+  }
+}
+
+}  // namespace
+}  // namespace canon::test

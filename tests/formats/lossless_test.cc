@@ -1,0 +1,70 @@
+// Readers keep what they do not understand, and the writers' output opens in other tools.
+#include "formats/stream.h"
+#include "formats/tar.h"
+#include "formats/zip.h"
+#include "normalizers/registry.h"
+#include "support/atomic_file.h"
+#include "tests/fixtures.h"
+
+namespace canon::test {
+namespace {
+
+void expect_lossless(const Trace& trace, std::set<std::string_view>& met) {
+  for (const Trace& part : trace.parts) expect_lossless(part, met);
+  if (trace.handler == nullptr) return;
+  Allowance allowance;
+  EXPECT_TRUE(trace.handler->read(trace.input, allowance)->write() == trace.input) << trace.name;
+  met.insert(trace.handler->name);
+}
+
+TEST(Formats, AllAreLosslessOnSomeFixture) {
+  Policy policy = make_policy(Profile::compare);
+  policy.keep_trace = true;
+  std::set<std::string_view> met;
+  for (const Fixture& fixture : fixtures("noise"))
+    expect_lossless(normalized(fixture.bytes('b'), fixture.file_name(), policy), met);
+  for (const Handler& handler : handlers()) EXPECT_TRUE(met.contains(handler.name)) << handler.name;
+}
+
+class Writers : public InFolder {};
+
+TEST_F(Writers, EachCodecOpensInItsOwnTool) {
+  const std::string text = sh("seq 30000");
+  for (const Codec codec : {Codec::gzip, Codec::xz, Codec::zstd, Codec::bzip2}) {
+    Stream stream;
+    stream.encoding = {codec, default_level(codec)};
+    stream.content = Blob(text);
+    write_file("packed", pack(stream));
+    EXPECT_EQ(sh(std::string(codec_name(codec)) + " -dc <packed"), text);
+  }
+}
+
+TEST_F(Writers, ATarKeepsWhatLibarchiveWouldDrop) {
+  sh("truncate -s 1M sparse; echo end >>sparse; touch $'e\\xcc\\x81';"
+     "tar -S --format=pax --pax-option=comment=global,VENDOR.key:=value -cf p.tar sparse e*; echo trailer >>p.tar");
+  tar::Archive archive = tar::read(read_file("p.tar"));
+  archive.framed = {};
+  write_file("again.tar", tar::write(archive));
+  EXPECT_EQ(sh("mkdir x; tar xf again.tar -C x 2>/dev/null; cmp sparse x/sparse; ls x"), "e\xCC\x81\nsparse\n");
+  for (const char* kept : {"comment=global", "VENDOR.key=value", "trailer"})
+    EXPECT_THAT(contents("again.tar"), HasSubstr(kept));
+}
+
+TEST_F(Writers, AZipEntryPastFourGigabytesIsReadBack) {
+  zip::Archive archive;
+  archive.entries.resize(2);
+  archive.entries[0].name = "large";
+  archive.entries[1].name = "behind";
+  zip::pack(archive.entries[0], Blob::zeros(5 * gib), std::nullopt);
+  const Blob written = zip::write(archive);
+  zip::confirm_listing(archive, written);
+  EXPECT_EQ(zip::read(written).entries.at(0).size, 5 * gib);
+}
+
+TEST(DosTimes, AreEvenSecondsFrom1980) {
+  EXPECT_EQ(zip::from_dos_time(zip::to_dos_time(0)), 315532800);
+  EXPECT_EQ(zip::from_dos_time(zip::to_dos_time(1700000001)), 1700000000);
+}
+
+}  // namespace
+}  // namespace canon::test

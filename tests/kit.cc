@@ -1,0 +1,60 @@
+#include "tests/kit.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+
+#include "support/atomic_file.h"
+#include "support/parallel.h"
+#include "support/path.h"
+
+namespace canon::test {
+
+std::string source_path(std::string_view name) { return join_path(SOURCE_FOLDER, name); }
+std::string build_path(std::string_view name) { return join_path(BUILD_FOLDER, name); }
+
+Ran attempt(const std::string& script) {
+  const std::string stem = fmt::format("{}/canon-test-{}", std::filesystem::temp_directory_path().string(), getpid());
+  put(stem + ".sh", fmt::format("set -euo pipefail; umask 022; unset SOURCE_DATE_EPOCH\n"
+                                "export PATH='{}':/usr/bin:$PATH LC_ALL=C.UTF-8 TZ=UTC\n"
+                                "side=a time=1600000000 source='{}'; . \"$source/fixtures/lib.sh\"\n{}\n",
+                                BUILD_FOLDER, SOURCE_FOLDER, script));
+  const int status = std::system(fmt::format("bash '{0}.sh' >'{0}.out' 2>'{0}.err' </dev/null", stem).c_str());
+  Ran ran{WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(stem + ".out"), contents(stem + ".err")};
+  for (const char* extension : {".sh", ".out", ".err"}) std::filesystem::remove(stem + extension);
+  return ran;
+}
+
+std::string sh(const std::string& script) {
+  const Ran ran = attempt(script);
+  if (ran.status != 0)
+    throw std::runtime_error(fmt::format("status {} from: {}\n{}{}", ran.status, script, ran.out, ran.err));
+  return ran.out;
+}
+
+void put(const std::string& path, std::string_view content) {
+  make_folders(openable_folder_of(path));
+  write_file(path, Blob(std::string(content)));
+}
+
+std::string contents(const std::string& path) { return read_file(path).str(); }
+
+void InFolder::SetUp() {
+  folder_ = std::filesystem::temp_directory_path() / "canon-test-XXXXXX";
+  ASSERT_NE(mkdtemp(folder_.data()), nullptr);
+  std::filesystem::current_path(folder_);
+  set_jobs(2);
+}
+
+void InFolder::TearDown() {
+  std::filesystem::current_path("/");
+  if (HasFailure()) return fmt::print("The test's files are in {}\n", folder_);
+  sh(fmt::format("chmod -R u+rwX '{0}'; rm -rf '{0}'", folder_));
+}
+
+Trace normalized(const Blob& input, std::string_view name, const Policy& policy) {
+  return canonicalize(input, {std::string(name), name, nullptr}, policy);
+}
+
+}  // namespace canon::test

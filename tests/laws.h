@@ -1,0 +1,11 @@
+// The laws that hold for any bytes at all. The property tests and the fuzzers share them.
+#pragma once
+
+#include "normalizers/engine.h"
+
+namespace canon::test {
+
+// Which law `input` breaks; empty when it breaks none.
+std::string find_broken_law(const Blob& input, std::string_view name);
+
+}  // namespace canon::test

@@ -1,0 +1,99 @@
+#include "verifier/verify.h"
+
+#include "support/text.h"
+#include "tests/fixtures.h"
+#include "verifier/reports/reports.h"
+
+namespace canon::test {
+namespace {
+
+Report verify_fixture(const Fixture& fixture, char first, char second) {
+  return verify(fixture.path(first), fixture.path(second), fixture.policy(Profile::compare));
+}
+
+class Noise : public OnFixture {};
+
+TEST_P(Noise, IsEquivalentAndNamed) {
+  const Report report = verify_fixture(GetParam(), 'a', 'b');
+  EXPECT_EQ(report.verdict(), Verdict::equivalent);
+  EXPECT_TRUE(report.differences.empty());
+  EXPECT_FALSE(report.noise.empty());
+  EXPECT_THAT(report.warnings, testing::IsEmpty());
+}
+
+INSTANTIATE_TEST_SUITE_P(Fixtures, Noise, testing::ValuesIn(fixtures("noise")), fixture_test_name);
+
+class Real : public OnFixture {};
+
+TEST_P(Real, GetsItsOneCause) {
+  for (const Report& report : {verify_fixture(GetParam(), 'a', 'b'), verify_fixture(GetParam(), 'b', 'a')}) {
+    const std::string text = text_report(report, {});
+    std::set<std::string_view> causes;
+    for (const Difference& difference : report.differences) causes.insert(cause_name(difference.cause));
+    EXPECT_EQ(report.verdict(), Verdict::different);
+    EXPECT_THAT(causes, testing::ElementsAre(GetParam().setting("cause"))) << text;
+    EXPECT_THAT(text, HasSubstr(GetParam().setting("mentions")));
+    EXPECT_LT(split_lines(text).size(), 40);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Fixtures, Real, testing::ValuesIn(fixtures("real")), fixture_test_name);
+
+class Verify : public InFolder {
+ protected:
+  static Report folders() { return verify("a", "b", make_policy(Profile::compare)); }
+};
+
+TEST_F(Verify, NamesOnlyThePassesThatWereNeeded) {
+  sh("mkdir a b; make_objects; for side in a b; do mkdir -p root; shuffled ./*.o | xargs ar rcsD lib.a; mv lib.a root;"
+     "(side=a; make_deb p.deb); mv p.deb $side; done");
+  const Report report = folders();
+  ASSERT_EQ(report.noise.size(), 1);
+  EXPECT_EQ(report.noise[0].pass, "ar.order");
+  EXPECT_THAT(report.noise[0].paths, testing::ElementsAre("p.deb!lib.a"));
+}
+
+TEST_F(Verify, ListsOneDifferenceInManyPackagesOnceAndCountsThem) {
+  sh("for side in a b; do mkdir -p $side root; echo $side >root/file; for n in 1 2 3; do make_deb $side/$n.deb; done; "
+     "done;"
+     "cp a/1.deb a/same.deb; cp a/1.deb b/same.deb");
+  const Report report = folders();
+  ASSERT_EQ(report.differences.size(), 1);
+  EXPECT_THAT(report.differences[0].paths, testing::ElementsAre("1.deb!file", "2.deb!file", "3.deb!file"));
+  EXPECT_THAT(text_report(report, {}), HasSubstr("1 identical, 0 equivalent, 3 different, 0 missing"));
+}
+
+TEST_F(Verify, StaysShortOnALargeDifference) {
+  sh("mkdir a b; seq 200000 >a/file; seq 200000 | sed 's/7$/x/' >b/file");
+  const Report report = folders();
+  EXPECT_LT(split_lines(text_report(report, {})).size(), 40);
+  EXPECT_THAT(text_report(report, {}), HasSubstr("-v"));
+  EXPECT_GT(text_report(report, {true, false}).size(), text_report(report, {}).size());
+}
+
+TEST_F(Verify, ComparesWhatAChangesFileLists) {
+  sh("for side in a b; do mkdir $side; time=$(pick 1 2); make_gzip >$side/listed.gz; echo $side >$side/other;"
+     "printf 'Checksums-Sha256:\\n 00 1 listed.gz\\n' >$side/p.changes; done");
+  EXPECT_EQ(verify("a/p.changes", "b/p.changes", make_policy(Profile::compare)).verdict(), Verdict::equivalent);
+}
+
+TEST_F(Verify, KeepsArtifactsTextAsTextInEveryReport) {
+  const std::string name = "<b>|`&\x1B[31m\xFF";
+  put("a/" + name, "<script>a\n");
+  put("b/" + name, "]]>```\n");
+  const Report report = folders();
+  for (const std::string& text :
+       {text_report(report, {}), markdown_report(report), html_report(report), junit_report(report)}) {
+    EXPECT_EQ(text.find_first_of("\x1B\xFF"), std::string::npos);
+  }
+  EXPECT_THAT(html_report(report), Not(HasSubstr("<script>a")));
+  put("r.xml", junit_report(report));
+  put("r.json", json_report(report));
+  EXPECT_EQ(sh(R"(py '
+import json, xml.etree.ElementTree as xml
+print("]]>```" in xml.parse("r.xml").find(".//failure").text, json.load(open("r.json"))["differences"][0]["paths"][0][:6])')"),
+            "True <b>|`&\n");
+}
+
+}  // namespace
+}  // namespace canon::test
