@@ -45,7 +45,8 @@ function(add_layer name)
                          -Wnon-virtual-dtor -Wimplicit-fallthrough $<$<BOOL:${CANON_WERROR}>:-Werror>
                          # GCC 12 warns about correct std::string code (GCC bug 105329).
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
-                         $<$<CXX_COMPILER_ID:Clang>:-Wno-missing-designated-field-initializers>)
+                         # Clang warns about std::stable_sort in libstdc++ 12.
+                         $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate)
@@ -62,7 +63,7 @@ install(TARGETS canon)
 add_subdirectory(packaging)
 
 if(CANON_FUZZ)
-  add_executable(canon_fuzz tests/fuzz/fuzz.cc tests/laws.cc)
+  add_executable(canon_fuzz tests/fuzz/fuzz.cc tests/fuzz/targets.cc tests/laws.cc)
   target_link_libraries(canon_fuzz PRIVATE canon_cli -fsanitize=fuzzer)
 endif()
 

@@ -116,7 +116,7 @@ class Parser {
 // The magic ends in CRLF, as the first line of a text may. So without the name, a code object has to follow.
 bool has_magic(std::string_view head, bool named_like_one) {
   if (head.size() < 4 || head.substr(2, 2) != "\r\n") return false;
-  if (named_like_one || head.size() <= 16) return named_like_one;
+  if (named_like_one || head.size() <= 20) return named_like_one;
   const auto is_code_at = [&](size_t at) {
     return type_of(load<u8>(head, at)) == 'c' && all_zero(head.substr(at + 2, 3));
   };

@@ -82,7 +82,7 @@ void read_extras(std::string_view bytes, Header& header, Located& located, std::
       }
     } else if (id == alignment_id && data.size() >= 2 && all_zero(data.substr(2))) {
       located.entry.alignment = load<u16>(data, 0);
-    } else {
+    } else if (id != 0 || !data.empty()) {
       header.extras.push_back({id, std::string(data)});
     }
   }

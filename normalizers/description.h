@@ -52,6 +52,7 @@ struct Region {
 struct Description {
   std::vector<Field> fields;
   std::vector<Region> regions;
+  bool is_complete = false;  // Any byte that differs makes some field differ.
   std::vector<std::string> members;
   std::string_view order_pass;
   std::function<std::vector<Field>(size_t)> member_fields;  // the first is the member's type

@@ -72,7 +72,10 @@ Stamps find_digests(std::string_view manifest) {
   return stamps;
 }
 
+// Dropping the line between a lone CR and an LF would join the two.
 Outcome decline(const std::string& manifest, const Policy& policy) {
+  if (contains(manifest, "\n") && contains(replace_all(manifest, "\r\n", ""), "\r"))
+    return Declined{"it mixes line endings", {}};
   if (!policy.keep_vouched || policy.enables(signature_pass.name) || find_digests(manifest).empty())
     return std::nullopt;
   return Declined{"it lists digests, so a signature may cover it", "--enable signature drops them"};

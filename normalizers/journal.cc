@@ -86,10 +86,12 @@ void for_each_line(const Blob& file, const std::function<void(std::string_view)>
 void read_journal(const std::string& path, Records& records) {
   std::string settings;
   std::string vouchers;
-  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) { return depth < 8; };
+  const auto is_plausible = [](int depth, Json::parse_event_t /*event*/, const Json& value) {
+    return depth < 8 && !value.is_number_float();
+  };
   for_each_line(read_file(path), [&](std::string_view line) {
     try {
-      const Json json = Json::parse(line, is_shallow);
+      const Json json = Json::parse(line, is_plausible);
       if (json.contains("journal")) {
         settings.clear();
         if (json.at("journal") > journal_version) throw Failure("a later version of canon wrote this journal");

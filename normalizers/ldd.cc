@@ -26,6 +26,7 @@ std::optional<Stamps> find_addresses(std::string_view text) {
   for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
     const std::string_view line = trim(take_until(rest, '\n'));
     if (re2::StringPiece address; RE2::FullMatch(line, loaded, &address)) {
+      if (line.find(" (0x") != line.size() - address.size()) return std::nullopt;
       addresses.emplace_back(address);
     } else if (!is_line_without_address(line)) {
       return std::nullopt;

@@ -80,6 +80,17 @@ void zero_time(Module& module, const Context& context) {
   store<u32>(module.bytes, *module.time_offset, 0);
 }
 
+std::string with_file_names(const Module& module, const std::function<std::string_view(std::string_view)>& edit) {
+  std::string bytes;
+  size_t at = 0;
+  for (const u32 offset : module.file_names) {
+    const auto [name, size] = string_at(module, offset);
+    bytes.append(module.bytes, at, offset - at).append(with_text(module, offset, edit(name)));
+    at = offset + size;
+  }
+  return bytes.append(module.bytes, at);
+}
+
 Outcome strip_build_root(Module& module, const Context& context) {
   std::string_view root = context.policy.build_root;
   while (root.ends_with('/')) root.remove_suffix(1);
@@ -90,29 +101,28 @@ Outcome strip_build_root(Module& module, const Context& context) {
       return Declined{"its file name is also a constant in its code", {}};
     }
   }
-  std::string bytes;
-  size_t at = 0;
-  for (const u32 offset : module.file_names) {
-    auto [name, size] = string_at(module, offset);
+  module = read(with_file_names(module, [&](std::string_view name) {
     while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
-    bytes.append(module.bytes, at, offset - at).append(with_text(module, offset, name));
-    at = offset + size;
-  }
-  module = read(std::move(bytes.append(module.bytes, at)));
+    return name;
+  }));
   return std::nullopt;
 }
 
 Description describe(const Module& module, const Policy& policy) {
-  std::string numbered;
-  for (const u32 offset : module.numbered) append<u32>(numbered, offset);
   const i64 time = module.time_offset ? load<u32>(module.bytes, *module.time_offset) : 0;
-  return with_fields({
-      time_field("source time", time, policy.enables(zero_time_pass.name) ? zero_time_pass.name : time_pass.name),
-      noise_field("file name",
-                  module.file_names.empty() ? "" : std::string(string_at(module, module.file_names[0]).first),
-                  build_root_pass.name),
-      noise_field("reference flags", fingerprint(Blob(numbered)), references_pass.name),
+  std::vector<std::string_view> names;
+  std::string code = with_file_names(module, [&](std::string_view name) {
+    if (names.empty() || names.back() != name) names.push_back(name);
+    return "";
   });
+  if (module.time_offset) store<u32>(code, *module.time_offset, 0);
+  Description description = with_fields({
+      time_field("source time", time, policy.enables(zero_time_pass.name) ? zero_time_pass.name : time_pass.name),
+      noise_field("file name", join(names, ", "), build_root_pass.name),
+      derived_field("reference flags", fingerprint(Blob(std::move(code))), references_pass.name),
+  });
+  description.is_complete = true;
+  return description;
 }
 
 bool sniff(const Head& head) {

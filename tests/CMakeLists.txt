@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_library(test_kit STATIC kit.cc fixtures.cc laws.cc)
+add_library(test_kit STATIC kit.cc fixtures.cc laws.cc fuzz/targets.cc)
 target_link_libraries(test_kit PUBLIC canon_cli GTest::gmock GTest::gtest_main rapidcheck)
 set(CANON_FIXTURE_CACHE ${PROJECT_BINARY_DIR}/fixtures CACHE PATH "Where the fixtures' artifacts are kept")
 target_compile_definitions(test_kit PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"

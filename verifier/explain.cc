@@ -183,11 +183,28 @@ class Explainer {
     const Blob x = alike ? comparable(a) : a.input;
     const Blob y = alike ? comparable(b) : b.input;
     if (x == y) return;
+    const Handler* leaf = a.handler != nullptr && !a.handler->is_container ? a.handler : nullptr;
+    if (alike && compare_fields(leaf, x, y, path)) return;
     out_.add(path, explain_content(x, y, [&] {
-               const std::unique_ptr<Document> document =
-                   a.handler != nullptr && !a.handler->is_container ? reread(a.handler, x) : nullptr;
+               const std::unique_ptr<Document> document = reread(leaf, x);
                return document ? document->describe(policy_).regions : std::vector<Region>();
              }));
+  }
+
+  // Whether named fields account for the whole difference.
+  bool compare_fields(const Handler* handler, const Blob& a, const Blob& b, const std::string& path) {
+    const std::unique_ptr<Document> x = reread(handler, a);
+    const Description first = x ? x->describe(policy_) : Description();
+    const std::unique_ptr<Document> y = first.is_complete ? reread(handler, b) : nullptr;
+    if (!y) return false;
+    std::optional<Finding> finding;
+    bool is_explained = true;
+    for_each_difference(first, y->describe(policy_), [&](const FieldDifference& difference) {
+      is_explained = is_explained && !difference.either().derived;
+      finding = explain_field(difference, nullptr);
+    });
+    if (is_explained && finding) out_.add(path, *finding);
+    return is_explained && finding;
   }
 
   ForeignArchive open_foreign(const Trace& trace, listing::Kind kind, const std::string& path) {
@@ -264,7 +281,12 @@ class Explainer {
 }  // namespace
 
 void explain(const Trace& a, const Trace& b, const std::string& path, const Policy& policy, Explanation& out) {
-  Explainer(policy, out).compare(a, b, path);
+  try {
+    Explainer(policy, out).compare(a, b, path);
+  } catch (const Malformed&) {
+    // Explaining reads more than deciding did, and a fault found only now must not cost the verdict.
+    if (a.output != b.output) out.add(path, explain_bytes(a.input, b.input, {}));
+  }
 }
 
 }  // namespace canon

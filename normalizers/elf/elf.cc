@@ -88,6 +88,15 @@ void derive(Program& program, Ledger& ledger) {
   }
 }
 
+u32 order_of_names(const Reader& file, const Section& table, u32 crc) {
+  try {
+    for (const Symbol& symbol : file.symbols(table)) crc = crc32_of(symbol.name, crc + 1);
+    return crc;
+  } catch (const Malformed&) {
+    return crc32_of(file.bytes(table), crc);  // No pass has read this table, so its fault has not come up.
+  }
+}
+
 Description describe(const Program& program, const Policy& policy) {
   const Reader& file = *program.file;
   u32 symbols = 0;
@@ -97,9 +106,7 @@ Description describe(const Program& program, const Policy& policy) {
     switch (section.header.sh_type) {
       case SHT_STRTAB: strings = crc32_of(file.bytes(section), strings); break;
       case SHT_SYMTAB:
-      case SHT_DYNSYM:
-        for (const Symbol& symbol : file.symbols(section)) symbols = crc32_of(symbol.name, symbols + 1);
-        break;
+      case SHT_DYNSYM: symbols = order_of_names(file, section, symbols); break;
       case SHT_HASH:
       case SHT_GNU_versym:
       case SHT_REL:

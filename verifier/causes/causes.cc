@@ -3,12 +3,18 @@
 #include <fmt/core.h>
 
 #include "formats/elf/reader.h"
+#include "normalizers/registry.h"
 #include "normalizers/umask.h"
 #include "support/text.h"
 #include "verifier/causes/strings.h"
 
 namespace canon {
 namespace {
+
+bool is_opt_in(std::string_view name) {
+  const auto pass = std::ranges::find(all_passes(), name, &PassInfo::name);
+  return pass != all_passes().end() && pass->effect == Effect::changes_behaviour;
+}
 
 bool is_umask_difference(const Field& a, const Field& b) {
   return a.pass == umask_pass.name &&
@@ -59,10 +65,14 @@ Finding explain_field(const FieldDifference& difference, const Notice* declined)
   if (const auto variable = a.cause == Cause::content ? explain_variable_text({{a.value, b.value}}) : std::nullopt) {
     finding.cause = variable->cause;
     finding.fix = variable->fix;
+    finding.key = a.name;
   }
   if (a.cause == Cause::timestamp) finding.key = a.name;
   if (is_umask_difference(a, b))
     finding.fix = fmt::format("build with the same umask, or --enable {}", umask_pass.name);
+  if (a.pass != umask_pass.name && is_opt_in(a.pass) && a.cause != Cause::member_order) {
+    finding.fix += fmt::format("{}--enable {} takes it out", finding.fix.empty() ? "" : "; ", a.pass);
+  }
   if (declined != nullptr) {
     finding.note(declined->reason);
     if (!declined->way_out.empty()) finding.fix += fmt::format(" ({})", declined->way_out);

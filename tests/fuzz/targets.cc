@@ -1,0 +1,72 @@
+#include "tests/fuzz/targets.h"
+
+#include <fmt/core.h>
+
+#include "cli/config.h"
+#include "normalizers/journal.h"
+#include "normalizers/registry.h"
+#include "support/atomic_file.h"
+#include "support/path.h"
+#include "tests/laws.h"
+#include "verifier/loader.h"
+#include "verifier/reports/reports.h"
+#include "verifier/verify.h"
+
+namespace canon::test {
+namespace {
+
+std::string as_file(const std::string& name, const Blob& content) {
+  const std::string path = fmt::format("{}/{}", environment("CANON_FUZZ_FOLDER").value_or("."), name);
+  make_folders(std::string(folder_of(path)));
+  write_file(path, content);
+  return path;
+}
+
+// The two halves are the two builds.
+void explain_halves(const Blob& input) {
+  Policy policy = make_policy(Profile::compare);
+  policy.max_size = 16 * mib;
+  const Report report =
+      verify(as_file("a", input.slice(0, input.size() / 2)), as_file("b", input.from(input.size() / 2)), policy);
+  if (report.verdict() == Verdict::different && report.differences.empty()) throw std::logic_error("no cause is given");
+  text_report(report, {});
+  for (const ReportWriter write : {json_report, junit_report, markdown_report, html_report}) write(report);
+}
+
+// Inputs that another format would claim are of no use to this target.
+bool check_laws(const Blob& input, std::string_view format) {
+  std::string_view name = "input";
+  if (format == "properties") name = "input.properties";
+  if (format == "jar-manifest") name = "MANIFEST.MF";
+  const Handler* handler = find_handler(input, name);
+  if (handler == nullptr || handler->name != format) return false;
+  if (const std::string law = find_broken_law(input, name); !law.empty()) throw std::logic_error(law);
+  return true;
+}
+
+}  // namespace
+
+bool run_fuzz_target(const std::string& target, const Blob& input) {
+  try {
+    if (target == "config") {
+      cli::Arguments arguments;
+      cli::apply_config(as_file("config", input), cli::normalize_command(), arguments);
+    } else if (target == "journal") {
+      read_journals(std::string(folder_of(folder_of(as_file(join_path(journal_folder, "0.jsonl"), input)))));
+    } else if (target == "deps") {
+      static const Loader loader("");
+      loader.list(as_file("program", input));
+    } else if (target == "explain") {
+      explain_halves(input);
+    } else {
+      return check_laws(input, target);
+    }
+  } catch (const Failure&) {
+    return true;
+  } catch (const Malformed&) {
+    if (target != "deps") throw;
+  }
+  return true;
+}
+
+}  // namespace canon::test
