@@ -21,6 +21,28 @@ tar::Entry* find_entry(tar::Archive& gem, std::string_view name) {
   return found == gem.entries.end() ? nullptr : &*found;
 }
 
+bool is_gem_member(std::string_view name) {
+  if (name.ends_with(".sig")) name = without_extension(name);
+  return is_one_of(name, {"metadata.gz", "data.tar.gz", checksums_name});
+}
+
+// The members may come in any order, so the first only tells whether the others are worth a look.
+bool sniff(const Head& head) {
+  if (!tar::has_magic(head.bytes) ||
+      !(has_extension(head.name, ".gem") || is_gem_member(base_name(tar::first_name(head.bytes)))))
+    return false;
+  try {
+    const std::vector<tar::Entry> entries = tar::read(head.file).entries;
+    return std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
+           (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||
+            std::ranges::all_of(entries, is_gem_member, &tar::Entry::name));
+  } catch (const Malformed&) {
+    return false;
+  } catch (const Unsupported&) {
+    return false;
+  }
+}
+
 std::string unpack_checksums(const Blob& packed) {
   Allowance allowance(mib);
   try {
@@ -110,10 +132,7 @@ void fix_date(Text& specification, const Context& context) {
 Handler gem_handler() {
   Format<tar::Archive> format = tar::format();
   format.name = "gem";
-  format.sniff = [](const Head& head) {
-    return tar::has_magic(head.bytes) &&
-           (tar::first_name(head.bytes) == "metadata.gz" || has_extension(head.name, ".gem"));
-  };
+  format.sniff = sniff;
   std::erase_if(format.passes, [](const Pass<tar::Archive>& pass) { return pass.info.name == "tar.order"; });
   format.passes.push_back({checksums_encoding_pass, always<repack_checksums>});
   format.describe = describe;
