@@ -132,6 +132,7 @@ Blob write_index(const Index& index, const std::vector<Member>& members) {
 // Whether the members' names account for every byte of the table.
 bool holds_only_names(const Member& table, const std::vector<Member>& members) {
   std::vector<std::string_view> used;
+  used.reserve(members.size());
   for (const Member& member : members) used.emplace_back(member.name);
   std::ranges::sort(used);
   const std::string text = table.data.str();

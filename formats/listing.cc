@@ -145,9 +145,10 @@ void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& member
   size_t count = 0;
   try {
     read(archive, kind, nullptr, [&](const Entry& entry) {
-      if (count == members.size() || !agrees(entry, members[count++])) {
+      if (count == members.size() || !agrees(entry, members[count])) {
         throw Bug(fmt::format("libarchive reads {} differently", entry.name.value_or("a member")));
       }
+      ++count;
     });
   } catch (const Malformed& error) {
     throw Bug(fmt::format("libarchive cannot read the result: {}", error.what()));

@@ -33,6 +33,7 @@ void read_sections(File& file, u64 coff_offset, std::string_view coff) {
     const Section section{std::string(until_nul(row.substr(0, 8))), load<u32>(row, 12), load<u32>(row, 20),
                           load<u32>(row, 16)};
     if (section.offset == 0 || section.size == 0) continue;
+    if (section.offset < start + table.size()) throw Unsupported("a section overlaps its headers");
     require_range(section.offset, section.size, file.bytes.size());
     file.end = std::max(file.end, section.offset + section.size);
     file.sections.push_back(section);
@@ -83,8 +84,15 @@ void read_optional_header(File& file, u64 offset, std::string_view header) {
   const u64 count = load<u32>(header, entries_at - 4);
   const std::string_view entries = header.substr(entries_at, 8 * count);
   file.checksum_offset = offset + 64;
-  if (const auto table = find_table(file, entries, exports, 8)) file.times.push_back(table->offset + 4);
-  if (const auto table = find_table(file, entries, debug, 1)) read_debug_table(file, *table);
+  const std::optional<Table> debug_table = find_table(file, entries, debug, 1);
+  if (const auto table = find_table(file, entries, exports, 8)) {
+    if (debug_table && table->offset + 8 > debug_table->offset &&
+        table->offset < debug_table->offset + debug_table->size) {
+      throw Unsupported("its export and debug tables overlap");
+    }
+    file.times.push_back(table->offset + 4);
+  }
+  if (debug_table) read_debug_table(file, *debug_table);
   if (const auto table = find_table(file, entries, dotnet, 20)) {
     file.is_strong_named = (file.word(table->offset + 16) & strong_name_flag) != 0;
   }

@@ -141,6 +141,10 @@ class Engine {
     trace.editable = has_enabled_pass(handler);
     const Blob output = document->write();
     if (output == input) return;
+    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, position.place.name);
+        now != nullptr && now != &handler) {
+      throw Unsupported(fmt::format("without its noise it would pass for a {} file", now->name));
+    }
     document->confirm(input, output);
     trace.output = output;
     if (policy_.name_passes) name_passes(trace, *before, *document);

@@ -72,7 +72,10 @@ void derive(tar::Archive& gem, Ledger& ledger) {
     std::string name;
     re2::StringPiece recorded;
     if (trim(line).empty() || trim(line) == "---") continue;
-    if (RE2::FullMatch(line, heading, &name) && (hash = hash_named(name))) continue;
+    if (RE2::FullMatch(line, heading, &name)) {
+      hash = hash_named(name);
+      continue;
+    }
     const tar::Entry* entry = RE2::FullMatch(line, listed, &name, &recorded) ? find_entry(gem, name) : nullptr;
     if (!hash || entry == nullptr || entry == checksums) throw Unsupported("its checksums are in an unknown form");
     const std::string digest = hex(ledger.digest_of(*hash, entry->data));

@@ -151,6 +151,7 @@ class InPlaceRun {
       return;
     }
     std::vector<std::string> paths;
+    paths.reserve(names.size());
     for (const size_t name : names) paths.push_back(targets_[name].path);
     if (!options_.check) replace_file(file, paths, trace.output, options_.sync);
   }

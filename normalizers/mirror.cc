@@ -18,7 +18,7 @@ mode_t mode_for_copy(mode_t mode, const FileStatus& original) {
   return mode;
 }
 
-const std::string& apart_from(const std::string& source, const std::string& destination) {
+std::string apart_from(const std::string& source, const std::string& destination) {
   const std::string from = real_path(source);
   const std::string to = real_path(destination);
   if (is_inside(from, to) || is_inside(to, from))
@@ -43,7 +43,7 @@ void copy_symlink(const std::string& from, const std::string& to) {
   };
   if (is_there()) return;
   ::unlink(to.c_str());
-  if (::symlink(target.c_str(), to.c_str()) != 0 && !(errno == EEXIST && is_there()))
+  if (::symlink(target.c_str(), to.c_str()) != 0 && (errno != EEXIST || !is_there()))
     fail_with_errno("cannot create " + to);
 }
 

@@ -23,6 +23,7 @@ struct Side {
 
   std::vector<std::string_view> names() const {
     std::vector<std::string_view> names;
+    names.reserve(entries.size());
     for (const TreeEntry& entry : entries) names.emplace_back(entry.name);
     return names;
   }

@@ -68,6 +68,7 @@ void put(const Handle& handle, rpmTagVal tag, const Value& value) {
     if (width < 8 && number >> (8 * width) != 0) throw Unsupported(tag_name(tag) + " would not fit its tag");
     append_word(numbers, width, number, std::endian::native);
   }
+  strings.reserve(value.strings.size());
   for (const std::string& text : value.strings) strings.push_back(text.c_str());
   rpmtd_s item{};
   item.tag = tag;

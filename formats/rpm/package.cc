@@ -38,7 +38,7 @@ Codec payload_codec(const Header& header, std::string_view head) {
     throw Unsupported("its payload is of the format " + header.text(RPMTAG_PAYLOADFORMAT));
   const std::string named = header.has(RPMTAG_PAYLOADCOMPRESSOR) ? header.text(RPMTAG_PAYLOADCOMPRESSOR) : "gzip";
   const Codec codec = named == "lzma" ? Codec::lzma : detect_codec(head);
-  if (named != codec_name(codec) && !(codec == Codec::none && is_one_of(named, {"gzip", "none", "identity"})))
+  if (named != codec_name(codec) && (codec != Codec::none || !is_one_of(named, {"gzip", "none", "identity"})))
     throw Malformed(fmt::format("its payload is truncated, or not compressed with {}", named));
   return codec;
 }

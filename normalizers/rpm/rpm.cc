@@ -1,4 +1,5 @@
 // rpm packages, binary and source, of the formats v4 and v6.
+#include <fmt/core.h>
 #include <re2/re2.h>
 #include <sys/stat.h>
 
@@ -91,7 +92,8 @@ void forget_release(Package& package) {
       if (text == old || text.ends_with(":" + old)) text.replace(text.size() - old.size(), old.size(), now);
     }
   }
-  for (std::string& name : header.strings(RPMTAG_SOURCERPM)) name = replace_all(name, "-" + old + ".", "-" + now + ".");
+  for (std::string& name : header.strings(RPMTAG_SOURCERPM))
+    name = replace_all(name, fmt::format("-{}.", old), fmt::format("-{}.", now));
   std::ranges::fill(header.strings(RPMTAG_RELEASE), "0");
   constexpr size_t lead_name = 10;
   constexpr size_t lead_name_size = 66;

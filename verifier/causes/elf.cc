@@ -136,6 +136,7 @@ Finding changed_bytes(const ElfPair& pair, const SectionChanges& sections) {
     return explain_bytes(pair.a.file.file(), pair.b.file.file(), regions);
   }
   std::vector<std::string> names;
+  names.reserve(sections.changed.size());
   for (const auto& [a, b] : sections.changed) names.emplace_back(a->name);
   const auto& [a, b] = sections.changed[0];
   Finding finding = explain_bytes(pair.a.file.content(*a), pair.b.file.content(*b), {{names[0], 0, UINT64_MAX}});

@@ -85,6 +85,7 @@ class TextWriter {
     line("");
     if (!report_.differences.empty() && !style_.verbose) {
       std::vector<std::string_view> passes;
+      passes.reserve(report_.noise.size());
       for (const Noise& noise : report_.noise) passes.push_back(noise.pass);
       return line("noise, ignored: " + join(passes, ", "));
     }
