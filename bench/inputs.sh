@@ -23,7 +23,7 @@ collect() { # FROM GLOB COUNT TO
 make_libraries() {
   local file total=0
   unpack unpacked/libraries libssl-dev libc6-dev libstdc++-12-dev libpython3.11-dev libprotobuf-dev libicu-dev \
-    libgnutls28-dev libxml2-dev libglib2.0-dev libsqlite3-dev
+    libgnutls28-dev libxml2-dev libglib2.0-dev libsqlite3-dev libgsl-dev libx11-dev libgmp-dev libcairo2-dev
   mkdir libraries
   while IFS= read -r file && ((total < 100000000)); do
     cp "$file" "libraries/$total.a"
