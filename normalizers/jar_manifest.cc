@@ -62,7 +62,8 @@ Stamps find_digests(std::string_view manifest) {
     const Section section = take_section(rest);
     const size_t before = stamps.size();
     for (const Attribute& attribute : section.attributes) {
-      if (attribute.name.ends_with("-digest")) stamps.push_back(attribute.text);
+      const bool names_hash = attribute.name.starts_with("sha") || attribute.name.starts_with("md");
+      if (names_hash && attribute.name.ends_with("-digest")) stamps.push_back(attribute.text);
     }
     const size_t digests = stamps.size() - before;
     if (digests == 0 || digests + 1 != section.attributes.size() || section.attributes[0].name != "name") continue;

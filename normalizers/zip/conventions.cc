@@ -75,6 +75,12 @@ bool is_jar_signature(std::string_view name) {
                                                                         {".sf", ".rsa", ".dsa", ".ec"}));
 }
 
+bool is_signed_jar(const Archive& archive) {
+  return has_entry(archive,
+                   [](std::string_view name) { return has_extension(name, ".sf") && is_jar_signature(name); }) &&
+         has_entry(archive, [](std::string_view name) { return equal_ignoring_case(name, "META-INF/MANIFEST.MF"); });
+}
+
 Outcome find_obstacle(const Archive& archive, const Policy& policy) {
   if (!archive.signing_block.empty() && !policy.enables(signature_pass.name)) {
     return Declined{"it is an APK whose every byte is signed", "--enable signature drops the signature"};
@@ -99,12 +105,9 @@ Outcome find_content_signature(const Archive& archive, const Policy& policy) {
            name.ends_with("_CodeSignature/CodeResources") ||
            (name.starts_with("META-INF/") && (name.ends_with("signatures.xml") || name.ends_with("/cose.sig")));
   };
-  const auto is_signature_file = [](std::string_view name) {
-    return has_extension(name, ".sf") && is_jar_signature(name);
-  };
   constexpr const char* reason = "it is signed, so the files in it stay as they are";
   if (policy.keep_vouched && has_entry(archive, is_other_signature)) return Declined{reason, {}};
-  if (policy.keep_vouched && !policy.enables(signature_pass.name) && has_entry(archive, is_signature_file)) {
+  if (policy.keep_vouched && !policy.enables(signature_pass.name) && is_signed_jar(archive)) {
     return Declined{reason, "--enable signature drops the signature"};
   }
   return std::nullopt;

@@ -39,6 +39,8 @@ Outcome sort_entries(Zip& zip, const Context& context);
 inline constexpr u16 jar_marker_id = 0xCAFE;
 // The signature files of a jar.
 bool is_jar_signature(std::string_view name);
+// Without a manifest and a .SF file, files with such names are ordinary ones.
+bool is_signed_jar(const Archive& archive);
 // Why no byte of the archive may change.
 Outcome find_obstacle(const Archive& archive, const Policy& policy);
 // Why the files in it may not change, though their order and times may.

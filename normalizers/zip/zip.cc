@@ -38,7 +38,7 @@ Parts parts(Zip& zip, const Context& context) {
   const std::optional<size_t> record = find_record(zip.archive);
   const std::vector<u32> new_times = fixed_dos_times(zip.archive, context.clock);
   const bool times_move = context.policy.enables(time_pass.name);
-  const bool drops_signature = context.policy.enables(signature_pass.name);
+  const bool drops_signature = context.policy.enables(signature_pass.name) && is_signed_jar(zip.archive);
   Parts parts;
   parts.signed_contents = find_content_signature(zip.archive, context.policy);
   parts.list.reserve(entries.size());
@@ -104,6 +104,7 @@ void choose_encoding(Zip& zip, const Context& context) {
 
 void drop_signatures(Zip& zip) {
   zip.archive.signing_block = {};
+  if (!is_signed_jar(zip.archive)) return;
   std::vector<size_t> kept;
   for (size_t i = 0; i < zip.contents.size(); ++i) {
     if (!is_jar_signature(zip.archive.entries[i].name)) kept.push_back(i);
