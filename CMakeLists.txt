@@ -47,6 +47,7 @@ function(add_layer name)
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                          # Clang warns about std::stable_sort in libstdc++ 12.
                          $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+  target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <fmt/core.h>)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate)

@@ -4,8 +4,8 @@ find_package(rapidcheck REQUIRED)
 add_library(test_kit STATIC kit.cc fixtures.cc laws.cc fuzz/targets.cc)
 target_link_libraries(test_kit PUBLIC canon_cli GTest::gmock GTest::gtest_main rapidcheck)
 set(CANON_FIXTURE_CACHE ${PROJECT_BINARY_DIR}/fixtures CACHE PATH "Where the fixtures' artifacts are kept")
-target_compile_definitions(test_kit PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
-                                            FIXTURE_CACHE="${CANON_FIXTURE_CACHE}")
+target_compile_definitions(test_kit PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+                                           FIXTURE_CACHE="${CANON_FIXTURE_CACHE}")
 # Optimizing tests takes longer than running them.
 target_compile_options(test_kit PUBLIC -O0)
 target_precompile_headers(test_kit PRIVATE <gmock/gmock.h>)
@@ -18,4 +18,6 @@ foreach(layer normalizers verifier packaging cli formats support)
   set_target_properties(${layer}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(${layer}_test canon)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+  # As in main.cc. Without it, glibc also reloads its zone under a lock that ThreadSanitizer cannot see.
+  set_tests_properties(${layer} PROPERTIES ENVIRONMENT TZ=UTC0)
 endforeach()

@@ -1,4 +1,5 @@
 // A bad day loses nothing, and leaves nothing that the next run does not clear.
+#include <fmt/core.h>
 #include <sys/xattr.h>
 
 #include "support/atomic_file.h"
@@ -45,8 +46,10 @@ TEST_F(Faults, AnInterruptLeavesNoTemporaryFile) {
 }
 
 TEST_F(Faults, AFullDisk) {
-  const Ran ran = attempt(
-      "ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e inject=write:error=ENOSPC:when=2 canon normalize -j1 work");
+  const std::string temporary =
+      fmt::format("$PWD/work/.canon-{:08x}{:016x}.tmp", crc32_of(std::string_view("1.tar")), 0);
+  const Ran ran = attempt("ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -P " + temporary +
+                          " -e inject=write:error=ENOSPC:when=2 canon normalize -j1 work");
   EXPECT_EQ(ran.status, 2);
   EXPECT_THAT(ran.err, HasSubstr("work/1.tar: cannot write: No space left on device"));
   EXPECT_EQ(sh("ls -A work"), sh("ls -A old"));
