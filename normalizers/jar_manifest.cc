@@ -20,20 +20,13 @@ struct Section {
   std::string_view text;  // with the blank line after it
 };
 
-std::string_view take_line(std::string_view& rest) {
-  const size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
-  const std::string_view line = rest.substr(0, end + (rest.substr(end, 2) == "\r\n" ? 2 : 1));
-  rest.remove_prefix(line.size());
-  return line;
-}
-
 Section take_section(std::string_view& rest) {
   Section section{{}, rest};
   while (!rest.empty()) {
     const std::string_view start = rest;
-    const std::string_view line = take_line(rest);
+    const std::string_view line = take_java_line(rest);
     if (line[0] == '\r' || line[0] == '\n') break;
-    while (rest.starts_with(' ')) take_line(rest);
+    while (rest.starts_with(' ')) take_java_line(rest);
     section.attributes.push_back({lower(line.substr(0, line.find(':'))), start.substr(0, start.size() - rest.size())});
   }
   section.text.remove_suffix(rest.size());

@@ -23,13 +23,11 @@ Stamps find_dates(const Text& file) {
   static const RE2 date(fmt::format(R"(# ?{}\s*)", java_date_pattern), RE2::Latin1);
   Stamps dates;
   for (std::string_view rest = without_byte_order_mark(file.head); !rest.empty();) {
-    const size_t end = rest.find_first_of("\r\n");
-    if (end == std::string_view::npos && !file.rest.empty()) break;
-    const std::string_view line =
-        end == std::string_view::npos ? rest : rest.substr(0, end + (rest.substr(end, 2) == "\r\n" ? 2 : 1));
+    const std::string_view line = take_java_line(rest);
+    const bool is_cut = !file.rest.empty() && !line.ends_with('\n') && !line.ends_with('\r');
+    if (is_cut) break;
     if (!trim(line).empty() && !is_comment(line)) break;
     if (RE2::FullMatch(line, date)) dates.push_back(line);
-    rest.remove_prefix(line.size());
   }
   return dates;
 }

@@ -69,6 +69,13 @@ Text read_text(const Blob& bytes) {
 
 Blob write_text(const Text& text) { return Blob::join({Blob(text.head), text.rest}); }
 
+std::string_view take_java_line(std::string_view& rest) {
+  const size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+  const std::string_view line = rest.substr(0, end + (rest.substr(end, 2) == "\r\n" ? 2 : 1));
+  rest.remove_prefix(line.size());
+  return line;
+}
+
 void erase_stamps(std::string& text, const Stamps& stamps) {
   if (stamps.empty()) return;
   std::string kept;

@@ -26,6 +26,9 @@ struct Text {
 Text read_text(const Blob& bytes);
 Blob write_text(const Text& text);
 
+// Removes the first line from `rest`, and returns it with its ending. For Java, a lone CR ends one too.
+std::string_view take_java_line(std::string_view& rest);
+
 // Pieces of one text, in order.
 using Stamps = std::vector<std::string_view>;
 void erase_stamps(std::string& text, const Stamps& stamps);
