@@ -50,10 +50,11 @@ function(add_layer name)
   target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <fmt/core.h>)
 endfunction()
 
-add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate)
+add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate
+          PkgConfig::re2)
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
           PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib)
-add_layer(normalizers canon_formats PkgConfig::libmagic PkgConfig::re2)
+add_layer(normalizers canon_formats PkgConfig::libmagic)
 add_layer(verifier canon_normalizers)
 add_layer(cli canon_verifier CLI11::CLI11)
 set_source_files_properties(cli/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")

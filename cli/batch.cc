@@ -34,12 +34,12 @@ Status run(const Arguments& arguments) {
                            if (lists) print(change_line(result));
                          },
                          [&](const BatchProgress& progress) { line.show(progress); }};
-  const BatchProgress end =
-      run_batch(arguments.operands[0], arguments.operands[1], shard, writing_policy(arguments), sinks);
+  const Policy policy = writing_policy(arguments);
+  const BatchProgress end = run_batch(arguments.operands[0], arguments.operands[1], shard, policy, sinks);
   line.clear();
   if (arguments.has("json")) {
     print(to_text({{"schema", 1},
-                   {"form", form_version},
+                   {"form", policy.form},
                    {"files", end.files},
                    {"resumed", end.files_resumed},
                    {"changed", tally.changed()},

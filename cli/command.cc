@@ -35,7 +35,7 @@ std::optional<u64> Arguments::number(std::string_view option, u64 least, u64 mos
 }
 
 std::string version_text() {
-  return fmt::format("canon {} (form {})\n{}", CANON_VERSION, form_version, codec_versions());
+  return fmt::format("canon {} (form {})\n{}", CANON_VERSION, current_form, codec_versions());
 }
 
 }  // namespace canon::cli

@@ -67,7 +67,7 @@ Status run(const Arguments& arguments) {
     else
       print(line_for(result));
   });
-  if (arguments.has("json")) print(to_text({{"schema", 1}, {"form", form_version}, {"files", list}}));
+  if (arguments.has("json")) print(to_text({{"schema", 1}, {"form", policy.form}, {"files", list}}));
   return tally.status();
 }
 

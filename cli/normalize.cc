@@ -64,7 +64,7 @@ Status run(const Arguments& arguments) {
   else
     normalize_in_place(arguments.operands, policy, {check, arguments.has("sync")}, report);
 
-  if (json) print(to_text({{"schema", 1}, {"form", form_version}, {"files", files}}));
+  if (json) print(to_text({{"schema", 1}, {"form", policy.form}, {"files", files}}));
   const bool prints_artifact = output && is_one_of(*output, {"/dev/stdout", "/dev/fd/1"});
   if (talks && !check && !prints_artifact) print("canon: " + tally.summary("changed") + "\n");
   return std::max(tally.status(), check && tally.changed() > 0 ? Status::different : Status::done);

@@ -27,10 +27,14 @@ u64 parse_size(const std::string& text) {
 Policy shared_policy(const Arguments& arguments, Profile profile) {
   constexpr u64 deepest = 200;  // Each level takes some stack.
   set_jobs(static_cast<unsigned>(arguments.number("jobs", 0, UINT16_MAX).value_or(0)));
-  Policy policy = make_policy(profile, comma_separated(arguments, "enable"), comma_separated(arguments, "skip"));
+  const auto form = static_cast<int>(arguments.number("form", 1, current_form).value_or(current_form));
+  if (form != current_form && profile == Profile::ship)
+    throw Failure("--form needs --profile compare: only the compare profile keeps its older forms");
+  Policy policy = make_policy(profile, comma_separated(arguments, "enable"), comma_separated(arguments, "skip"), form);
   policy.excludes = arguments.all("exclude");
   policy.max_depth = static_cast<unsigned>(arguments.number("max-depth", 0, deepest).value_or(policy.max_depth));
   if (const auto size = arguments.text("max-size")) policy.max_size = parse_size(*size);
+  policy.max_members = arguments.number("max-members", 1, UINT32_MAX).value_or(policy.max_members);
   policy.build_root = arguments.text("build-root").value_or(environment("RPM_BUILD_ROOT").value_or(""));
   return policy;
 }
@@ -56,19 +60,22 @@ std::optional<i64> epoch_from_environment() {
 }
 
 std::vector<Option> with_shared_options(std::vector<Option> own) {
-  own.insert(own.end(), {
-                            {"enable", 0, "PASSES", "Also run these passes: names or globs, with commas between", true},
-                            {"skip", 0, "PASSES", "Do not run these passes", true},
-                            {"exclude", 0, "GLOB", "Leave out the files and archive members that match", true},
-                            {"build-root", 0, "DIR", "The folder that pyc.build-root strips (default: RPM_BUILD_ROOT)"},
-                            {"config", 0, "FILE", "Read options from a file of 'option = value' lines", true},
-                            {"max-depth", 0, "N", "Refuse containers nested deeper than this (default: 32)"},
-                            {"max-size", 0, "SIZE", "Refuse an artifact that unpacks to more than this (default: 64G)"},
-                            {"jobs", 'j', "N", "Use this many threads (default: all cores)"},
-                            {"quiet", 'q', "", "Print only errors"},
-                            {"verbose", 'v', "", "Print more"},
-                            json_option,
-                        });
+  own.insert(own.end(),
+             {
+                 {"enable", 0, "PASSES", "Also run these passes: names or globs, with commas between", true},
+                 {"skip", 0, "PASSES", "Do not run these passes", true},
+                 {"exclude", 0, "GLOB", "Leave out the files and archive members that match", true},
+                 {"build-root", 0, "DIR", "The folder that pyc.build-root strips (default: RPM_BUILD_ROOT)"},
+                 {"config", 0, "FILE", "Read options from a file of 'option = value' lines", true},
+                 {"form", 0, "N", "Compute this older compare form, to check a stored digest"},
+                 {"max-members", 0, "N", "Refuse an artifact with more members than this (default: 5000000)"},
+                 {"max-depth", 0, "N", "Refuse containers nested deeper than this (default: 32)"},
+                 {"max-size", 0, "SIZE", "Refuse an artifact that unpacks to more than this (default: 64G)"},
+                 {"jobs", 'j', "N", "Use this many threads (default: all cores)"},
+                 {"quiet", 'q', "", "Print only errors"},
+                 {"verbose", 'v', "", "Print more"},
+                 json_option,
+             });
   return own;
 }
 

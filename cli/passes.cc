@@ -15,7 +15,7 @@ Status run(const Arguments& arguments) {
     list.push_back({{"name", pass.name}, {"runs", when}, {"summary", pass.summary}});
     if (!arguments.has("json")) print(fmt::format("{:19} {:8} {}\n", pass.name, when, pass.summary));
   }
-  if (arguments.has("json")) print(to_text({{"schema", 1}, {"form", form_version}, {"passes", list}}));
+  if (arguments.has("json")) print(to_text({{"schema", 1}, {"form", current_form}, {"passes", list}}));
   return Status::done;
 }
 

@@ -51,6 +51,20 @@ Role role_of(std::string_view name) {
   return is_one_of(name, {"/", "/SYM64/"}) || name.starts_with("/<") ? Role::index : Role::file;
 }
 
+Member read_member(const Blob& bytes, u64& at, bool thin) {
+  Member member;
+  member.header = read_header(bytes, at);
+  member.role = role_of(member.header.name);
+  const std::optional<u64> stated_size = parse_number(trim(member.header.size));
+  require(stated_size.has_value(), "a member's size is not a number");
+  const u64 size = thin && member.role == Role::file ? 0 : stated_size.value_or(0);
+  require(fits(at + header_size, size, bytes.size()), "truncated in a member");
+  member.data = bytes.slice(at + header_size, size);
+  at += header_size + size;
+  if (size % 2 != 0) member.padding = at < bytes.size() ? std::optional(bytes.read(at++, 1)[0]) : std::nullopt;
+  return member;
+}
+
 std::string resolve_name(const Member& member, std::string_view table) {
   const std::string_view name = member.header.name;
   if (member.role != Role::file) return std::string(name);
@@ -165,28 +179,21 @@ void rebuild_names(std::vector<Member>& members) {
 
 bool has_magic(std::string_view head) { return head.starts_with(magic) || head.starts_with(thin_magic); }
 
-Archive read(const Blob& bytes) {
+Archive read(const Blob& bytes, Allowance& allowance) {
   require(has_magic(bytes.head(magic.size())), "not an ar archive");
   const bool thin = bytes.head(thin_magic.size()) == thin_magic;
   Archive archive;
+  archive.members = allowance.collect_members<Member>(bytes.size() / header_size, [&](const auto& visit) {
+    for (u64 at = magic.size(); at < bytes.size();) visit(read_member(bytes, at, thin));
+  });
   std::vector<u64> offsets;
   std::string table;
-  for (u64 at = magic.size(); at < bytes.size();) {
-    Member member;
-    member.header = read_header(bytes, at);
-    member.role = role_of(member.header.name);
+  u64 at = magic.size();
+  for (Member& member : archive.members) {
     member.id = static_cast<u32>(offsets.size());
-    offsets.push_back(at);
-    const std::optional<u64> stated_size = parse_number(trim(member.header.size));
-    require(stated_size.has_value(), "a member's size is not a number");
-    const u64 size = thin && member.role == Role::file ? 0 : stated_size.value_or(0);
-    require(fits(at + header_size, size, bytes.size()), "truncated in a member");
-    member.data = bytes.slice(at + header_size, size);
-    at += header_size + size;
-    if (size % 2 != 0) member.padding = at < bytes.size() ? std::optional(bytes.read(at++, 1)[0]) : std::nullopt;
+    offsets.push_back(std::exchange(at, at + header_size + round_up(member.data.size(), 2)));
     if (member.role == Role::names) table = member.data.str();
     member.name = resolve_name(member, table);
-    archive.members.push_back(std::move(member));
   }
   archive.flavor = thin ? Flavor::thin : flavor_of(archive.members);
   if (archive.flavor != Flavor::gnu) return archive;

@@ -5,7 +5,7 @@
 // in front of the data. MSVC has two indexes. Go's archives and debs have plain names and no index.
 #pragma once
 
-#include "support/blob.h"
+#include "support/scratch.h"
 
 namespace canon::ar {
 
@@ -51,7 +51,7 @@ struct Archive {
 };
 
 bool has_magic(std::string_view head);
-Archive read(const Blob& bytes);
+Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
 Blob write(const Archive& archive);
 
 // Lays out the name table and the padding of a GNU archive as `ar rcsD` does.

@@ -15,6 +15,7 @@ namespace {
 constexpr std::array<std::string_view, 4> magics{"070701", "070702", "070707", "07070X"};
 constexpr size_t magic_size = 6;
 constexpr size_t longest_header = 110;
+constexpr u64 shortest_entry = 16;
 constexpr u64 longest_name = 64 * kib;
 
 struct Sizes {
@@ -81,11 +82,14 @@ Entry read_entry(const Blob& bytes, u64& at, const StrippedSize& stripped_size) 
   return entry;
 }
 
-Archive read_archive(const Blob& bytes, const StrippedSize& stripped_size) {
+Archive read_archive(const Blob& bytes, Allowance& allowance, const StrippedSize& stripped_size) {
   Archive archive;
   u64 at = 0;
-  while (until_nul((archive.end = read_entry(bytes, at, stripped_size)).name) != "TRAILER!!!")
-    archive.entries.push_back(std::move(archive.end));
+  archive.entries = allowance.collect_members<Entry>(bytes.size() / shortest_entry, [&](const auto& visit) {
+    at = 0;
+    while (until_nul((archive.end = read_entry(bytes, at, stripped_size)).name) != "TRAILER!!!")
+      visit(std::move(archive.end));
+  });
   archive.framed = bytes.slice(0, at);
   archive.zeros_after = leading_zeros(bytes.from(at));
   return archive;
@@ -117,10 +121,11 @@ bool has_magic(std::string_view head) {
 
 bool follows_in(const Blob& trailer) { return has_magic(trailer.from(leading_zeros(trailer)).head(kib)); }
 
-Sequence read(const Blob& bytes, const StrippedSize& stripped_size) {
+Sequence read(const Blob& bytes, Allowance& allowance, const StrippedSize& stripped_size) {
   Sequence sequence{{}, bytes};
   for (bool more = true; more; more = has_magic(sequence.rest.head(kib))) {
-    const Archive& archive = sequence.archives.emplace_back(read_archive(sequence.rest, stripped_size));
+    const Archive& archive = sequence.archives.emplace_back(read_archive(sequence.rest, allowance, stripped_size));
+    allowance.check_members(sequence.archives.size() - 1);
     sequence.rest = sequence.rest.from(archive.framed.size() + archive.zeros_after);
   }
   return sequence;
@@ -133,7 +138,7 @@ Blob write(const Archive& archive) {
   Blob bytes = out.finish();
   // Only the case of the digits can be different without meaning something else.
   if (archive.framed.size() == bytes.size() && std::ranges::none_of(archive.entries, is_stripped)) {
-    const Archive original = read_archive(archive.framed, {});
+    const Archive original = read_archive(archive.framed, Allowance::unlimited(), {});
     const auto same = [](Entry a, const Entry& b) {
       a.index = b.index;
       return a == b;

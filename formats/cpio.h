@@ -5,7 +5,7 @@
 // rpm's stripped form has only an index into the package's own list of files.
 #pragma once
 
-#include "support/blob.h"
+#include "support/scratch.h"
 
 namespace canon::cpio {
 
@@ -50,7 +50,7 @@ using StrippedSize = std::function<u64(u64)>;
 bool has_magic(std::string_view head);
 // Whether an archive starts after any zeros. It then has to stay at a multiple of four.
 bool follows_in(const Blob& trailer);
-Sequence read(const Blob& bytes, const StrippedSize& stripped_size = {});
+Sequence read(const Blob& bytes, Allowance& allowance = Allowance::unlimited(), const StrippedSize& stripped_size = {});
 Blob write(const Archive& archive);
 Blob write(const Sequence& sequence);
 // Throws Bug unless libarchive lists the same entries in what canon writes. It cannot read the stripped form.

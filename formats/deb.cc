@@ -35,7 +35,7 @@ Tarball read_tarball(const auto& member, std::string_view stem, Allowance& allow
     if (stream.rigid || stream.frames > 1 || !stream.trailer.empty()) {
       throw Unsupported(name + " holds more than one compressed stream");
     }
-    tar::Archive archive = tar::read(stream.content);
+    tar::Archive archive = tar::read(stream.content, allowance);
     return {std::move(stream), std::move(archive)};
   } catch (const Malformed& error) {
     throw Malformed(fmt::format("{}: {}", name, error.what()));
@@ -67,9 +67,9 @@ bool has_magic(std::string_view head) {
 Package read(const Blob& bytes, Allowance& allowance) {
   Package package;
   if (ar::has_magic(bytes.head(tar::block_size)))
-    package.wrapper = ar::read(bytes);
+    package.wrapper = ar::read(bytes, allowance);
   else
-    package.wrapper = tar::read(bytes);
+    package.wrapper = tar::read(bytes, allowance);
   std::visit(
       [&](auto& wrapper) {
         if (!member_named(wrapper, "debian-binary").data.head(2).starts_with("2."))

@@ -92,6 +92,7 @@ File read(const Blob& bytes, Allowance& allowance) {
   std::optional<u64> likely_size = load<u32>(bytes.read(bytes.size() - 4, 4), 0);
   u64 at = 0;
   while (has_magic(bytes.from(at).head(magic.size()))) {
+    allowance.check_members(file.members.size());
     Header header = read_header(bytes, at);
     const auto [content, consumed] = codecs::decode_deflate(bytes.from(at), allowance, likely_size);
     require(bytes.read(at + consumed, footer_size) == footer_for(content), "the gzip CRC or size does not match");

@@ -135,7 +135,10 @@ bool agrees(const Entry& entry, const Expected& expected) {
 void read(const Blob& archive, Kind kind, Allowance* allowance, const std::function<void(Entry&&)>& visit) {
   Reader reader(archive, kind);
   while (std::optional<Entry> entry = reader.next()) {
-    if (allowance != nullptr) entry->content = reader.content(*allowance);
+    if (allowance != nullptr) {
+      allowance->spend_members(1);
+      entry->content = reader.content(*allowance);
+    }
     visit(std::move(*entry));
   }
 }

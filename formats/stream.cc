@@ -42,6 +42,7 @@ void unpack_frames(Stream& stream, Blob rest, Allowance& allowance) {
   const Codec codec = stream.encoding.codec;
   std::vector<Blob> contents;
   for (bool more = true; more;) {
+    allowance.check_members(contents.size());
     const auto [content, consumed] = facts(codec).decode(rest, allowance);
     contents.push_back(content);
     rest = rest.from(consumed);

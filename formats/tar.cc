@@ -213,11 +213,13 @@ void append_entry(BlobBuilder& out, const Entry& entry) {
 
 }  // namespace
 
-Archive read(const Blob& bytes) {
+Archive read(const Blob& bytes, Allowance& allowance) {
   Archive archive;
-  Reader reader(bytes);
-  while (std::optional<Entry> entry = reader.next()) archive.entries.push_back(std::move(*entry));
-  archive.trailer = reader.trailer();
+  archive.entries = allowance.collect_members<Entry>(bytes.size() / block_size, [&](const auto& visit) {
+    Reader reader(bytes);
+    while (std::optional<Entry> entry = reader.next()) visit(std::move(*entry));
+    archive.trailer = reader.trailer();
+  });
   archive.framed = bytes;
   return archive;
 }

@@ -5,7 +5,7 @@
 // "key=value" records in front. An Entry holds what they all mean, and the writer frames it in the same dialect.
 #pragma once
 
-#include "support/blob.h"
+#include "support/scratch.h"
 
 namespace canon::tar {
 
@@ -65,7 +65,7 @@ struct Archive {
 bool has_magic(std::string_view head);
 // The name in the first header.
 std::string_view first_name(std::string_view head);
-Archive read(const Blob& bytes);
+Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
 Blob write(const Archive& archive);
 
 // GNU's incremental dumps keep atime and ctime in the header.

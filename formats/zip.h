@@ -67,7 +67,7 @@ struct Archive {
 bool has_magic(std::string_view head);
 // Whether the file ends in an end record with a comment of at most `longest_comment` bytes.
 bool has_end_record(const Blob& bytes, u16 longest_comment);
-Archive read(const Blob& bytes);
+Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
 Blob write(const Archive& archive);
 // Throws Bug unless libarchive lists the same entries in `written`.
 void confirm_listing(const Archive& archive, const Blob& written);

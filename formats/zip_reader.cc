@@ -211,19 +211,19 @@ bool has_end_record(const Blob& bytes, u16 longest_comment) {
   return find_end_record(bytes, longest_comment, false).has_value();
 }
 
-Archive read(const Blob& bytes) {
+Archive read(const Blob& bytes, Allowance& allowance) {
   Archive archive;
   archive.framed = bytes;
   const Directory directory = read_end_records(bytes, archive);
   const u64 directory_start = directory.end - directory.size;
   const u64 base = directory_start - directory.stated_offset;
   const Blob listing = bytes.slice(directory_start, directory.size).loaded();
-  std::vector<Located> all;
-  all.reserve(std::min(directory.count, directory.size / local_size));
-  for (Cursor cursor(listing.view()); !cursor.done();) {
-    all.push_back(read_central_header(cursor));
-    require(all.back().offset < directory.stated_offset, "an entry's offset is out of range");
-    all.back().offset += base;
+  std::vector<Located> all = allowance.collect_members<Located>(directory.size / central_size, [&](const auto& visit) {
+    for (Cursor cursor(listing.view()); !cursor.done();) visit(read_central_header(cursor));
+  });
+  for (Located& one : all) {
+    require(one.offset < directory.stated_offset, "an entry's offset is out of range");
+    one.offset += base;
   }
   // Writers from before zip64 let the count wrap around or saturate.
   require(all.size() == directory.count || (all.size() > UINT16_MAX && directory.count <= UINT16_MAX),

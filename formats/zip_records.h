@@ -13,6 +13,7 @@ inline constexpr std::string_view locator_magic = "PK\6\7";
 inline constexpr std::string_view descriptor_magic = "PK\7\b";
 
 inline constexpr u64 local_size = 30;
+inline constexpr u64 central_size = 46;
 inline constexpr u64 end_size = 22;
 inline constexpr u64 end64_size = 56;
 inline constexpr u64 locator_size = 20;

@@ -23,8 +23,8 @@ struct Library {
   std::shared_ptr<const std::vector<ObjectFacts>> facts;  // by member id
 };
 
-Library read(const Blob& bytes) {
-  ar::Archive archive = ar::read(bytes);
+Library read(const Blob& bytes, Allowance& allowance) {
+  ar::Archive archive = ar::read(bytes, allowance);
   std::vector<ObjectFacts> facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
   parallel_for(facts.size(), [&](size_t i) {
     const ar::Member& member = archive.members[i];
@@ -195,7 +195,7 @@ Handler ar_handler() {
   return make_handler<Library>({
       .name = "ar",
       .sniff = [](const Head& head) { return ar::has_magic(head.bytes); },
-      .read = read_plain<read>,
+      .read = read,
       .write = [](const Library& library) { return ar::write(library.archive); },
       .passes = {{headers_pass, always<fix_headers>},
                  {order_pass, sort_members},

@@ -235,7 +235,7 @@ canon::Handler canon::cpio_handler() {
   return make_handler<Sequence>({
       .name = "cpio",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = [](const Blob& bytes, Allowance&) { return cpio::read(bytes); },
+      .read = [](const Blob& bytes, Allowance& allowance) { return cpio::read(bytes, allowance); },
       .write = cpio::write,
       .passes = {{time_pass, always<fix_times>},
                  {owner_pass, always<reset_owners>},

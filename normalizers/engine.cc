@@ -52,7 +52,7 @@ Siblings siblings_of(const std::vector<Part>& parts) {
 
 class Engine {
  public:
-  explicit Engine(const Policy& policy) : policy_(policy), allowance_(policy.max_size) {}
+  explicit Engine(const Policy& policy) : policy_(policy), allowance_(policy.max_size, policy.max_members) {}
 
   Trace visit(const Blob& input, const Position& position) {
     Trace trace = unchanged(position.place.name, input);
@@ -84,7 +84,7 @@ class Engine {
 
  private:
   bool has_enabled_pass(const Handler& handler) const {
-    return std::ranges::any_of(handler.passes, [&](const PassInfo& pass) { return policy_.enables(pass.name); });
+    return std::ranges::any_of(handler.passes, [&](const PassInfo& pass) { return policy_.runs(pass); });
   }
 
   bool is_wanted(const Handler& handler, const Position& position) const {
@@ -126,7 +126,7 @@ class Engine {
     if (handler.is_container) visit_parts(trace, document->parts(context), position, context);
     for (size_t i = 0; i < handler.passes.size(); ++i) {
       const std::string_view pass = handler.passes[i].name;
-      if (const Outcome declined = policy_.enables(pass) ? document->run(i, context) : std::nullopt) {
+      if (const Outcome declined = policy_.runs(handler.passes[i]) ? document->run(i, context) : std::nullopt) {
         add_own_notice(trace, {Notice::Kind::declined, path, declined->reason, declined->way_out, pass});
       }
     }

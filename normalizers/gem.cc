@@ -1,12 +1,12 @@
 // A Ruby gem is a tar of metadata.gz, data.tar.gz and checksums.yaml.gz, which lists the digests of the other two.
 // The metadata is YAML, with the day of the build in it.
-#include <re2/re2.h>
 
 #include "formats/gzip.h"
 #include "normalizers/registry.h"
 #include "normalizers/stamps.h"
 #include "normalizers/tar.h"
 #include "support/path.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon {
@@ -32,13 +32,17 @@ bool sniff(const Head& head) {
       !(has_extension(head.name, ".gem") || is_gem_member(base_name(tar::first_name(head.bytes)))))
     return false;
   try {
-    const std::vector<tar::Entry> entries = tar::read(head.file).entries;
+    constexpr u64 most_members = 1000;
+    Allowance allowance(UINT64_MAX, most_members);
+    const std::vector<tar::Entry> entries = tar::read(head.file, allowance).entries;
     return std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
            (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||
             std::ranges::all_of(entries, is_gem_member, &tar::Entry::name));
   } catch (const Malformed&) {
     return false;
   } catch (const Unsupported&) {
+    return false;
+  } catch (const PastLimit&) {
     return false;
   }
 }
@@ -61,22 +65,23 @@ Blob pack_checksums(std::string text) {
 }
 
 void derive(tar::Archive& gem, Ledger& ledger) {
-  static const RE2 heading(R"(['"]?(\w+)['"]?:\s*)");
-  static const RE2 listed(R"( +([\w.]+): ['"]?([0-9a-f]+)['"]?\s*)");
+  static const Regex heading(R"(['"]?(\w+)['"]?:\s*)");
+  static const Regex listed(R"( +([\w.]+): ['"]?([0-9a-f]+)['"]?\s*)");
   tar::Entry* checksums = find_entry(gem, checksums_name);
   if (checksums == nullptr) return;
   const std::string old = unpack_checksums(checksums->data);
   std::string text = old;
   std::optional<Hash> hash;
   for (const std::string_view line : split_lines(old)) {
-    std::string name;
-    re2::StringPiece recorded;
     if (trim(line).empty() || trim(line) == "---") continue;
-    if (RE2::FullMatch(line, heading, &name)) {
-      hash = hash_named(name);
+    if (const auto match = heading.match(line)) {
+      hash = hash_named((*match)[1]);
       continue;
     }
-    const tar::Entry* entry = RE2::FullMatch(line, listed, &name, &recorded) ? find_entry(gem, name) : nullptr;
+    const Regex::Match row = listed.match(line).value_or(Regex::Match());
+    const std::string name(row[1]);
+    const std::string_view recorded = row[2];
+    const tar::Entry* entry = name.empty() ? nullptr : find_entry(gem, name);
     if (!hash || entry == nullptr || entry == checksums) throw Unsupported("its checksums are in an unknown form");
     const std::string digest = hex(ledger.digest_of(*hash, entry->data));
     require(digest.size() == recorded.size(), "a digest in checksums.yaml.gz has the wrong length");

@@ -1,9 +1,9 @@
 // The pages that javadoc writes say when it ran: in a comment, and in a <meta> element.
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include "normalizers/registry.h"
 #include "normalizers/stamps.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon {
@@ -17,20 +17,20 @@ bool sniff(const Head& head) {
 }
 
 // What the pattern's group matches, in front of the page's body.
-Stamps find_in_head(std::string_view page, const RE2& pattern) {
-  re2::StringPiece head = page.substr(0, std::min(page.find("</head>"), page.find("</HEAD>")));
+Stamps find_in_head(std::string_view page, const Regex& pattern) {
+  std::string_view head = page.substr(0, std::min(page.find("</head>"), page.find("</HEAD>")));
   Stamps stamps;
-  for (re2::StringPiece stamp; RE2::FindAndConsume(&head, pattern, &stamp);) stamps.emplace_back(stamp);
+  while (const auto match = pattern.consume(head)) stamps.push_back((*match)[1]);
   return stamps;
 }
 
 Stamps find_comment_dates(std::string_view page) {
-  static const RE2 pattern(fmt::format(R"({}(?: \([^)>]*\))?( on {}) -->)", marker, java_date_pattern), RE2::Latin1);
+  static const Regex pattern(fmt::format(R"({}(?: \([^)>]*\))?( on {}) -->)", marker, java_date_pattern));
   return find_in_head(page, pattern);
 }
 
 Stamps find_page_dates(std::string_view page) {
-  static const RE2 pattern(R"re((?i)<meta name="(?:date|dc\.created)" content="(\d{4}-\d\d-\d\d)")re", RE2::Latin1);
+  static const Regex pattern(R"re((?i)<meta name="(?:date|dc\.created)" content="(\d{4}-\d\d-\d\d)")re");
   return find_in_head(page, pattern);
 }
 

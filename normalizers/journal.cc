@@ -135,7 +135,7 @@ std::string settings_of(const Policy& policy) {
                      {"ignore-checksums", !policy.heeds_checksum_files},
                      {"exclude", json_list(policy.excludes)},
                      {"build-root", json_text(policy.enables("pyc.build-root") ? policy.build_root : "")}};
-  return to_text({{"form", form_version}, {"codecs", codec_versions()}, {"options", options}}, -1);
+  return to_text({{"form", policy.form}, {"codecs", codec_versions()}, {"options", options}}, -1);
 }
 
 Records read_journals(const std::string& destination) {

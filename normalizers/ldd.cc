@@ -1,8 +1,8 @@
 // Saved output of ldd, whose load addresses are new on every run. A file is one only when every line could be ldd's.
-#include <re2/re2.h>
 
 #include "normalizers/registry.h"
 #include "normalizers/stamps.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon {
@@ -11,21 +11,21 @@ namespace {
 constexpr PassInfo addresses_pass{"ldd.addresses", "drop the load addresses from a saved ldd listing"};
 
 bool is_line_without_address(std::string_view line) {
-  static const RE2 pattern(
+  static const Regex pattern(
       R"(|[^\s#][^\t]*:|\S+ => (not found|/.*)|/\S+|\S+\.so[.0-9]*|statically linked|not a dynamic executable|)"
       R"(not regular file|ldd: .*|.*: (version .* not found|no version information available) \(required by .*\)|)"
-      R"(.*: error while loading shared libraries: .*)",
-      RE2::Latin1);
-  return RE2::FullMatch(line, pattern);
+      R"(.*: error while loading shared libraries: .*)");
+  return pattern.matches(line);
 }
 
 // None when some line is not ldd's.
 std::optional<Stamps> find_addresses(std::string_view text) {
-  static const RE2 loaded(R"((?:\S+ => (?:\S.*)?|\S*/.*|\S+\.so[.0-9]*)( \(0x[0-9a-f]+\)))", RE2::Latin1);
+  static const Regex loaded(R"((?:\S+ => (?:\S.*)?|\S*/.*|\S+\.so[.0-9]*)( \(0x[0-9a-f]+\)))");
   Stamps addresses;
   for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
     const std::string_view line = trim(take_until(rest, '\n'));
-    if (re2::StringPiece address; RE2::FullMatch(line, loaded, &address)) {
+    if (const auto match = loaded.match(line)) {
+      const std::string_view address = (*match)[1];
       if (line.find(" (0x") != line.size() - address.size()) return std::nullopt;
       addresses.emplace_back(address);
     } else if (!is_line_without_address(line)) {

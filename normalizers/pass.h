@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "normalizers/form.h"
 #include "support/bytes.h"
 
 namespace canon {
@@ -19,6 +20,10 @@ struct PassInfo {
   std::string_view name;
   std::string_view summary;
   Effect effect = Effect::preserves;
+  Forms forms = {};
+
+  // The same pass, for one of its implementations.
+  constexpr PassInfo in(Forms range) const { return {name, summary, effect, range}; }
 };
 
 constexpr std::string_view when_it_runs(const PassInfo& pass) {

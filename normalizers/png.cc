@@ -76,7 +76,7 @@ canon::Handler canon::png_handler() {
   return make_handler<Image>({
       .name = "png",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = read_plain<png::read>,
+      .read = png::read,
       .write = png::write,
       .passes = {{time_pass, always<drop_times>}},
       .describe = describe,

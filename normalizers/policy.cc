@@ -37,11 +37,14 @@ bool Policy::is_excluded(std::string_view path) const {
   return false;
 }
 
-Policy make_policy(Profile profile, const std::vector<std::string>& enable, const std::vector<std::string>& skip) {
+Policy make_policy(Profile profile, const std::vector<std::string>& enable, const std::vector<std::string>& skip,
+                   int form) {
   require_known(enable);
   require_known(skip);
   Policy policy;
+  policy.form = form;
   for (const PassInfo& pass : all_passes()) {
+    if (!pass.forms.contains(form)) continue;
     const bool preset =
         pass.effect == Effect::preserves || (pass.effect == Effect::discards && profile == Profile::compare);
     const bool named = std::ranges::count(enable, pass.name) > 0 && std::ranges::count(skip, pass.name) == 0;

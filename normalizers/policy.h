@@ -8,12 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "support/bytes.h"
+#include "normalizers/pass.h"
 
 namespace canon {
 
-// Raised whenever the canonical bytes of any input change.
-inline constexpr int form_version = 1;
 // 1980-01-01, the earliest time that a zip can hold.
 inline constexpr i64 default_epoch = 315532800;
 
@@ -28,6 +26,7 @@ struct Clock {
 };
 
 struct Policy {
+  int form = current_form;
   std::set<std::string, std::less<>> passes;
   std::optional<i64> epoch;  // else each package's own date, else default_epoch
   bool clamp = false;
@@ -43,10 +42,12 @@ struct Policy {
   std::string build_root;
   unsigned max_depth = 32;
   u64 max_size = 64 * gib;
+  u64 max_members = 5'000'000;
   bool name_passes = false;  // Fill in Trace::applied.
   bool keep_trace = false;   // Fill in what it takes to explain a difference.
 
   bool enables(std::string_view pass) const { return passes.contains(pass); }
+  bool runs(const PassInfo& pass) const { return pass.forms.contains(form) && enables(pass.name); }
   // A glob may match the whole path, or the part of it after any "/" or "!".
   bool is_excluded(std::string_view path) const;
   Clock clock() const { return {epoch.value_or(default_epoch), clamp}; }
@@ -57,6 +58,6 @@ struct Policy {
 // `enable` and `skip` hold globs. Skipping wins, except over a pass that `enable` names in full.
 // Throws Failure for a glob that matches no pass.
 Policy make_policy(Profile profile, const std::vector<std::string>& enable = {},
-                   const std::vector<std::string>& skip = {});
+                   const std::vector<std::string>& skip = {}, int form = current_form);
 
 }  // namespace canon

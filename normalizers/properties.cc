@@ -1,10 +1,10 @@
 // Java's Properties.store puts the date in a comment above the first key. These files have no magic, only a name.
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include "normalizers/registry.h"
 #include "normalizers/stamps.h"
 #include "support/path.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon {
@@ -20,14 +20,14 @@ bool sniff(const Head& head) {
 }
 
 Stamps find_dates(const Text& file) {
-  static const RE2 date(fmt::format(R"(# ?{}\s*)", java_date_pattern), RE2::Latin1);
+  static const Regex date(fmt::format(R"(# ?{}\s*)", java_date_pattern));
   Stamps dates;
   for (std::string_view rest = without_byte_order_mark(file.head); !rest.empty();) {
     const std::string_view line = take_java_line(rest);
     const bool is_cut = !file.rest.empty() && !line.ends_with('\n') && !line.ends_with('\r');
     if (is_cut) break;
     if (!trim(line).empty() && !is_comment(line)) break;
-    if (RE2::FullMatch(line, date)) dates.push_back(line);
+    if (date.matches(line)) dates.push_back(line);
   }
   return dates;
 }

@@ -31,9 +31,14 @@ std::span<const PassInfo> all_passes() {
   static const std::vector<PassInfo> passes = [] {
     std::vector<PassInfo> all{checksums_pass};
     for (const Handler& handler : handlers()) all.insert(all.end(), handler.passes.begin(), handler.passes.end());
-    std::ranges::sort(all, {}, &PassInfo::name);
-    all.erase(std::ranges::unique(all, {}, &PassInfo::name).begin(), all.end());
-    return all;
+    std::ranges::stable_sort(all, {}, &PassInfo::name);
+    std::vector<PassInfo> merged;
+    for (const PassInfo& pass : all) {
+      if (merged.empty() || merged.back().name != pass.name) merged.push_back(pass);
+      Forms& forms = merged.back().forms;
+      forms = {std::min(forms.first, pass.forms.first), std::max(forms.last, pass.forms.last)};
+    }
+    return merged;
   }();
   return passes;
 }

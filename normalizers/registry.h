@@ -9,7 +9,7 @@ namespace canon {
 std::span<const Handler> handlers();
 // Null when no format claims the file.
 const Handler* find_handler(const Blob& file, std::string_view name);
-// Sorted by name, each once.
+// Sorted by name, each once, with the forms of all its implementations.
 std::span<const PassInfo> all_passes();
 
 Handler ar_handler();

@@ -1,29 +1,28 @@
 #include "normalizers/stamps.h"
 
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include "support/calendar.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon {
 namespace {
 
 struct WrittenDate {
-  re2::StringPiece day;
-  re2::StringPiece time;
-  re2::StringPiece zone;
+  std::string_view day;
+  std::string_view time;
+  std::string_view zone;
 };
 
 std::optional<WrittenDate> find_date(std::string_view text) {
-  static const RE2 pattern(R"(^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?)",
-                           RE2::Latin1);
-  WrittenDate date;
-  return RE2::PartialMatch(text, pattern, &date.day, &date.time, &date.zone) ? std::optional(date) : std::nullopt;
+  static const Regex pattern(R"(^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?)");
+  const std::optional<Regex::Match> match = pattern.search(text);
+  return match ? std::optional(WrittenDate{(*match)[1], (*match)[2], (*match)[3]}) : std::nullopt;
 }
 
-int number_at(re2::StringPiece text, size_t at, size_t size = 2) {
-  return static_cast<int>(at < text.size() ? parse_number({text.data() + at, size}).value_or(0) : 0);
+int number_at(std::string_view text, size_t at, size_t size = 2) {
+  return static_cast<int>(at < text.size() ? parse_number(text.substr(at, size)).value_or(0) : 0);
 }
 
 i64 latest_meaning(const WrittenDate& date) {
@@ -46,7 +45,7 @@ std::optional<i64> parse_iso_date(std::string_view text) {
 void fix_iso_date(std::string& text, std::string_view date, const Clock& clock) {
   const std::optional<WrittenDate> old = find_date(date);
   if (!old || !clock.replaces(latest_meaning(*old))) return;
-  const auto overwrite = [&](re2::StringPiece piece, std::string with) {
+  const auto overwrite = [&](std::string_view piece, std::string with) {
     with.resize(piece.size(), '0');
     if (!piece.empty()) with.copy(&text[static_cast<size_t>(piece.data() - text.data())], with.size());
   };

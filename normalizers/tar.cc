@@ -246,7 +246,7 @@ Format<Archive> format() {
   return {
       .name = "tar",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = read_plain<read>,
+      .read = read,
       .write = write,
       .passes =
           {

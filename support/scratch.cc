@@ -95,6 +95,23 @@ void Allowance::spend(u64 size) {
   check(0);  // Another thread may have spent meanwhile.
 }
 
+void Allowance::check_members(u64 count) const {
+  if (!fits(members_, count, member_limit_))
+    throw PastLimit(
+        fmt::format("holds more than {} (--max-members raises the limit)", counted(member_limit_, "member")));
+}
+
+void Allowance::spend_members(u64 count) {
+  check_members(count);
+  members_ += count;
+  check_members(0);
+}
+
+Allowance& Allowance::unlimited() {
+  static Allowance allowance;
+  return allowance;
+}
+
 void Spool::write(std::string_view bytes) {
   size_ += bytes.size();
   while (!bytes.empty()) {

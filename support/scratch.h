@@ -7,17 +7,37 @@
 
 namespace canon {
 
-// Counts the bytes that one artifact unpacks to.
+// Counts the bytes and the archive members that one artifact unpacks to.
 class Allowance {
  public:
-  explicit Allowance(u64 limit = UINT64_MAX) : limit_(limit) {}
-  // Both throw PastLimit.
+  explicit Allowance(u64 limit = UINT64_MAX, u64 member_limit = UINT64_MAX)
+      : limit_(limit), member_limit_(member_limit) {}
+  // For bytes that were counted before, or that canon wrote itself.
+  static Allowance& unlimited();
+
+  // These throw PastLimit.
   void check(u64 size) const;
   void spend(u64 size);
+  void check_members(u64 count) const;
+  void spend_members(u64 count);
+
+  // Stores the members that `for_each(visit)` parses. When the input has room for too many (`most_possible`), they are
+  // first counted without being stored, so that a refusal costs no memory.
+  template <class Member>
+  std::vector<Member> collect_members(u64 most_possible, const auto& for_each) {
+    if (u64 count = 0; !fits(members_, most_possible, member_limit_))
+      for_each([&](const Member&) { check_members(++count); });
+    std::vector<Member> members;
+    for_each([&](Member&& member) { members.push_back(std::move(member)); });
+    spend_members(members.size());
+    return members;
+  }
 
  private:
   u64 limit_;
+  u64 member_limit_;
   std::atomic<u64> spent_{0};
+  std::atomic<u64> members_{0};
 };
 
 // Collects a stream of any length.

@@ -10,7 +10,7 @@ target_compile_definitions(test_kit PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
 target_compile_options(test_kit PUBLIC -O0)
 target_precompile_headers(test_kit PRIVATE <gmock/gmock.h>)
 
-foreach(layer normalizers verifier packaging cli formats support)
+foreach(layer normalizers verifier packaging cli formats forms support)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE test_kit)

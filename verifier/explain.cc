@@ -46,7 +46,8 @@ struct ForeignArchive {
 
 class Explainer {
  public:
-  Explainer(const Policy& policy, Explanation& out) : policy_(policy), out_(out), allowance_(policy.max_size) {}
+  Explainer(const Policy& policy, Explanation& out)
+      : policy_(policy), out_(out), allowance_(policy.max_size, policy.max_members) {}
 
   void compare(const Trace& a, const Trace& b, const std::string& path) {
     const bool same_output = a.output == b.output;

@@ -51,6 +51,7 @@ struct FileVerdict {
 struct Report {
   std::string a;
   std::string b;
+  int form = current_form;
   bool bitwise = false;
   bool many_files = false;
   std::vector<FileVerdict> files;

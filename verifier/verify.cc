@@ -171,6 +171,7 @@ Report verify(const std::string& a, const std::string& b, Policy policy) {
   Report report;
   report.a = a;
   report.b = b;
+  report.form = policy.form;
   ReportBuilder builder(report);
   std::optional<Side> first = open_side(a, policy);
   std::optional<Side> second = open_side(b, policy);

@@ -43,11 +43,11 @@ Codec payload_codec(const Header& header, std::string_view head) {
   return codec;
 }
 
-void read_payload(Package& package) {
+void read_payload(Package& package, Allowance& allowance) {
   const Header& header = package.header;
   const std::span<const u64> modes = header.numbers(RPMTAG_FILEMODES);
   const std::vector<size_t> carriers = find_carriers(header);
-  cpio::Sequence sequence = cpio::read(package.stream.content, [&](u64 file) {
+  cpio::Sequence sequence = cpio::read(package.stream.content, allowance, [&](u64 file) {
     require(file < modes.size(), "its payload has a file that its header lacks");
     const bool has_data = S_ISLNK(modes[file]) || (S_ISREG(modes[file]) && carriers[file] == file);
     return has_data ? header.numbers(package.sizes_tag())[file] : 0;
@@ -136,11 +136,12 @@ Package read(const Blob& bytes, Allowance& allowance) {
     throw Unsupported("the padding after its signature header holds data");
   const Blob rest = bytes.from(round_up(signature_end, header_alignment));
   package.header = read_header(rest, RPMTAG_HEADERIMMUTABLE);
+  allowance.check_members(package.header.strings(RPMTAG_BASENAMES).size());
   check_file_arrays(package);
   const Blob packed = rest.from(package.header.framed.size());
   package.stream = unpack(packed, payload_codec(package.header, packed.head(kib)), allowance);
   if (package.stream.rigid || !package.stream.trailer.empty()) throw Unsupported("it holds more than its payload");
-  read_payload(package);
+  read_payload(package, allowance);
   return package;
 }
 

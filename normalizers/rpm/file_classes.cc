@@ -1,6 +1,5 @@
 // rpm records what libmagic says of each file, and that quotes build-ids, dates and sizes.
 #include <magic.h>
-#include <re2/re2.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "formats/elf/reader.h"
 #include "normalizers/rpm/steps.h"
 #include "support/file.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon::rpm {
@@ -33,20 +33,20 @@ std::string ask_libmagic(const Blob& content) {
 }
 
 std::string refreshed(std::string old, const Blob& content) {
-  static const RE2 build_id(R"((BuildID\[[^\]]*\]=)[0-9a-f]+)", RE2::Latin1);
-  static const RE2 inner_stream(R"((?s)(.* \()\w+ compressed data.*\))", RE2::Latin1);
-  static const RE2 stated_size(R"(, original size modulo 2\^32 \d+)", RE2::Latin1);
-  static const RE2 may_be_stale(R"(\d\d:\d\d:\d\d|compressed data|Zip archive)", RE2::Latin1);
+  static const Regex build_id(R"((BuildID\[[^\]]*\]=)[0-9a-f]+)");
+  static const Regex inner_stream(R"((?s)(.* \()\w+ compressed data.*\))");
+  static const Regex stated_size(R"(, original size modulo 2\^32 \d+)");
+  static const Regex may_be_stale(R"(\d\d:\d\d:\d\d|compressed data|Zip archive)");
   if (elf::has_magic(content.head(SELFMAG))) {
     const elf::Reader file(content);
-    if (const auto id = file.build_id()) RE2::Replace(&old, build_id, "\\1" + hex(id->value));
+    if (const auto id = file.build_id()) build_id.replace_first(old, "\\1" + hex(id->value));
     return old;
   }
-  if (!RE2::PartialMatch(old, may_be_stale)) return old;
+  if (!may_be_stale.occurs_in(old)) return old;
   std::string text = ask_libmagic(content);
-  if (!RE2::PartialMatch(old, stated_size)) RE2::Replace(&text, stated_size, "");
-  std::string outer;  // as in "ASCII text (gzip compressed data, from Unix)"
-  return RE2::FullMatch(old, inner_stream, &outer) ? outer + text + ")" : text;
+  if (!stated_size.occurs_in(old)) stated_size.replace_first(text, "");
+  const auto outer = inner_stream.match(old);  // as in "ASCII text (gzip compressed data, from Unix)"
+  return outer ? std::string((*outer)[1]) + text + ")" : text;
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
 // rpm packages, binary and source, of the formats v4 and v6.
 #include <fmt/core.h>
-#include <re2/re2.h>
 #include <sys/stat.h>
 
 #include "normalizers/entries.h"
 #include "normalizers/registry.h"
 #include "normalizers/rpm/steps.h"
 #include "normalizers/umask.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon::rpm {
@@ -70,12 +70,12 @@ void fix_build_host(Package& package) {
 }
 
 void fix_build_path(Package& package) {
-  static const RE2 top_folder(R"(/[^\s'"=:;]*/(BUILD|BUILDROOT|SOURCES|SPECS)\b)", RE2::Latin1);
-  static const RE2 mapped_folder(R"((-f(?:file|debug|macro)-prefix-map=)/[^\s'"=]*=)", RE2::Latin1);
+  static const Regex top_folder(R"(/[^\s'"=:;]*/(BUILD|BUILDROOT|SOURCES|SPECS)\b)");
+  static const Regex mapped_folder(R"((-f(?:file|debug|macro)-prefix-map=)/[^\s'"=]*=)");
   for (const rpmTagVal tag : {rpmTagVal{RPMTAG_OPTFLAGS}, spec_tag}) {
     for (std::string& text : package.header.strings(tag)) {
-      RE2::GlobalReplace(&text, top_folder, R"(/build/\1)");
-      RE2::GlobalReplace(&text, mapped_folder, R"(\1/build=)");
+      top_folder.replace_all(text, R"(/build/\1)");
+      mapped_folder.replace_all(text, R"(\1/build=)");
     }
   }
 }

@@ -22,7 +22,7 @@ bool sniff(const Head& head) {
 }
 
 Zip read_contents(const Blob& bytes, Allowance& allowance) {
-  Zip zip{read(bytes), {}};
+  Zip zip{read(bytes, allowance), {}};
   const std::vector<Entry>& entries = zip.archive.entries;
   for (const Entry& entry : entries) allowance.spend(entry.method == deflated ? entry.size : 0);
   zip.contents.resize(entries.size());

@@ -2,11 +2,11 @@
 
 #include <cxxabi.h>
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include <cstdlib>
 
 #include "formats/elf/needs.h"
+#include "support/regex.h"
 #include "support/text.h"
 #include "verifier/causes/causes.h"
 #include "verifier/causes/strings.h"
@@ -64,17 +64,16 @@ void add_samples(Finding& finding, const Names& a, const Names& b) {
 
 // The extension's name has to stand apart, as in foo_avx2, fooAvx2 or u10avx2: "message" names no SSE.
 Names vector_names(const Names& names, bool arm) {
-  static const RE2 x86(
+  static const Regex x86(
       R"((?:^|[^A-Za-z])(?:avx|ss?se\d|sse(?:_|$)|fma[34]|f16c|amx(?:_|$)|vnni)|(?:^|[^A-Z])(?:AVX|SS?SE\d|Avx|Ss?se\d|FMA[34]))");
-  static const RE2 arm_names(
+  static const Regex arm_names(
       R"((?:^|[^A-Za-z])(?:neon|sve2?|asimd|advsimd|dotprod|i8mm)(?:[^a-z]|$)|(?:^|[^A-Z])(?:NEON|SVE2?|Neon|Sve2?|ASIMD)(?:[^a-z]|$))");
-  static const RE2 wide_sleef(R"(^Sleef_[a-z0-9_]+?(?:d[48]|f8|f16)(?:_u\d+)?$)");  // 256 bits and more
+  static const Regex wide_sleef(R"(^Sleef_[a-z0-9_]+?(?:d[48]|f8|f16)(?:_u\d+)?$)");  // 256 bits and more
   Names matching;
   for (const bool by_name : {true, false}) {
     for (const std::string_view name : names) {
-      const re2::StringPiece piece(name.data(), name.size());
-      const bool named = RE2::PartialMatch(piece, arm ? arm_names : x86);
-      if (by_name ? named : !named && !arm && RE2::PartialMatch(piece, wide_sleef)) matching.push_back(name);
+      const bool named = (arm ? arm_names : x86).occurs_in(name);
+      if (by_name ? named : !named && !arm && wide_sleef.occurs_in(name)) matching.push_back(name);
     }
   }
   return matching;
@@ -101,9 +100,9 @@ std::optional<Finding> vector_symbols(const ElfPair& pair) {
 enum class Flag : u8 { target, path, other };
 
 Flag classify(std::string_view word) {
-  static const RE2 target(
+  static const Regex target(
       R"(-m(arch|cpu|fpu|tune)=.*|-m(no-)?(avx|ss?se|fma|bmi|f16c|amx|aes|pclmul|popcnt|sha|lzcnt|gfni|vaes).*)");
-  if (RE2::FullMatch(re2::StringPiece(word.data(), word.size()), target)) return Flag::target;
+  if (target.matches(word)) return Flag::target;
   return contains(word, "/") || word.starts_with("-frandom-seed") ? Flag::path : Flag::other;
 }
 
@@ -288,11 +287,11 @@ std::optional<Finding> find_missing_symbols(const ElfPair& pair) {
 
 // Each back-reference can double the result, so a name with very many stays as it is.
 std::string demangled(std::string_view name) {
-  static const RE2 back_reference("[ST][0-9A-Z]*_");
+  static const Regex back_reference("[ST][0-9A-Z]*_");
   constexpr int most_references = 22;
   std::string text(name);
   if (std::string copy = text;
-      !name.starts_with("_Z") || name.size() > kib || RE2::GlobalReplace(&copy, back_reference, "") > most_references)
+      !name.starts_with("_Z") || name.size() > kib || back_reference.replace_all(copy, "") > most_references)
     return text;
   const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr),
                                                         std::free);

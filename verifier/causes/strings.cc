@@ -1,11 +1,10 @@
 #include "verifier/causes/strings.h"
 
-#include <re2/re2.h>
-
 #include <array>
 #include <unordered_map>
 
 #include "support/path.h"
+#include "support/regex.h"
 #include "support/text.h"
 #include "verifier/causes/causes.h"
 #include "verifier/causes/ranges.h"
@@ -13,53 +12,42 @@
 namespace canon {
 namespace {
 
-const RE2::Options& as_bytes() {
-  static const RE2::Options options(RE2::Latin1);
-  return options;
-}
-
 std::string mask_hosts(std::string text) {
-  static const RE2 uname(
-      R"(\b(Linux|Darwin|FreeBSD|NetBSD|OpenBSD|SunOS) [\w.-]+ \d+\.\d+[\w.+~-]* (#\d|Darwin|FreeBSD|NetBSD|GENERIC)[^\n"']*)",
-      as_bytes());
-  static const RE2 kernel(
-      R"(\b(Linux[ -]\d\.\d+\.\d+[\w.+~-]*|\d\.\d+\.\d+[-+][\w.+~-]*(amd64|arm64|generic|azure|aws|gcp|default|x86_64|aarch64)\b))",
-      as_bytes());
-  static const RE2 builder(
-      R"((?i)(\b(?:built|compiled|generated|configured)(?: [^\n]{0,60}?)? (?:by [\w.-]+@|on host |on machine )|\b(?:build|compile)[ _-]?(?:host(?:name)?|machine|user)["']?\s*[:= ]\s*["']?)[\w.@-]+)",
-      as_bytes());
-  RE2::GlobalReplace(&text, uname, "<uname>");
-  RE2::GlobalReplace(&text, kernel, "<kernel>");
-  RE2::GlobalReplace(&text, builder, "\\1<host>");
+  static const Regex uname(
+      R"(\b(Linux|Darwin|FreeBSD|NetBSD|OpenBSD|SunOS) [\w.-]+ \d+\.\d+[\w.+~-]* (#\d|Darwin|FreeBSD|NetBSD|GENERIC)[^\n"']*)");
+  static const Regex kernel(
+      R"(\b(Linux[ -]\d\.\d+\.\d+[\w.+~-]*|\d\.\d+\.\d+[-+][\w.+~-]*(amd64|arm64|generic|azure|aws|gcp|default|x86_64|aarch64)\b))");
+  static const Regex builder(
+      R"((?i)(\b(?:built|compiled|generated|configured)(?: [^\n]{0,60}?)? (?:by [\w.-]+@|on host |on machine )|\b(?:build|compile)[ _-]?(?:host(?:name)?|machine|user)["']?\s*[:= ]\s*["']?)[\w.@-]+)");
+  uname.replace_all(text, "<uname>");
+  kernel.replace_all(text, "<kernel>");
+  builder.replace_all(text, "\\1<host>");
   return text;
 }
 
 bool is_build_path(std::string_view path) {
-  static const RE2 build_area(
-      R"(/(tmp|var/tmp|home|Users|root|usr/src|scratch|__w|work[^/]*)/.*|.*/[^/]*((?i)build|workspace|jenkins)[^/]*(/.*)?)",
-      as_bytes());
-  static const RE2 system_area(
-      R"(/(usr/(bin|sbin|lib[^/]*|share|include|local)|etc|s?bin|lib[^/]*|dev|proc|sys|run)/.*)", as_bytes());
-  static const RE2 source_file(R"(.*/.*/.*\.(c|cc|cpp|cxx|h|hpp|rs|go|java|py|S|f90))", as_bytes());
-  const re2::StringPiece piece(path.data(), path.size());
-  return !RE2::FullMatch(piece, system_area) &&
-         (RE2::FullMatch(piece, build_area) || RE2::FullMatch(piece, source_file));
+  static const Regex build_area(
+      R"(/(tmp|var/tmp|home|Users|root|usr/src|scratch|__w|work[^/]*)/.*|.*/[^/]*((?i)build|workspace|jenkins)[^/]*(/.*)?)");
+  static const Regex system_area(
+      R"(/(usr/(bin|sbin|lib[^/]*|share|include|local)|etc|s?bin|lib[^/]*|dev|proc|sys|run)/.*)");
+  static const Regex source_file(R"(.*/.*/.*\.(c|cc|cpp|cxx|h|hpp|rs|go|java|py|S|f90))");
+  return !system_area.matches(path) && (build_area.matches(path) || source_file.matches(path));
 }
 
 // A file's own name stays, so that another file does not pass for another folder.
 std::string mask_paths(std::string text) {
-  static const RE2 absolute(R"((?:^|[\s"'`=:,;(<\[>\x00-\x1f\x7f-\xff]|-[ILB]|file://)((?:/[\w.+~@%\x80-\xff-]+){2,}))",
-                            as_bytes());
-  static const RE2 file_name(R"(.+\.[A-Za-z][A-Za-z0-9]{0,4})", as_bytes());
+  static const Regex absolute(
+      R"((?:^|[\s"'`=:,;(<\[>\x00-\x1f\x7f-\xff]|-[ILB]|file://)((?:/[\w.+~@%\x80-\xff-]+){2,}))");
+  static const Regex file_name(R"(.+\.[A-Za-z][A-Za-z0-9]{0,4})");
   std::string masked;
-  re2::StringPiece rest(text);
+  std::string_view rest = text;
   size_t copied = 0;
-  for (re2::StringPiece match; RE2::FindAndConsume(&rest, absolute, &match);) {
-    const std::string_view path(match.data(), match.size());
+  while (const auto match = absolute.consume(rest)) {
+    const std::string_view path = (*match)[1];
     if (!is_build_path(path)) continue;
-    const auto start = static_cast<size_t>(match.data() - text.data());
+    const auto start = static_cast<size_t>(path.data() - text.data());
     const std::string name(base_name(path));
-    masked.append(text, copied, start - copied).append("<folder>").append(RE2::FullMatch(name, file_name) ? name : "");
+    masked.append(text, copied, start - copied).append("<folder>").append(file_name.matches(name) ? name : "");
     copied = start + path.size();
   }
   return masked.append(text, copied);
@@ -72,21 +60,19 @@ std::string mask_times(std::string text) {
   static const std::string clock =
       R"([0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d(?::?\d\d)?| [A-Z]{1,3}[TC]\b)?)";
   static const std::string month_and_day = "(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\\d|3[01])";
-  static const RE2 date(R"(\b(?:)" + weekday + month + R"( +\d\d?,?(?: )" + clock + ")? " + year + "|" + weekday +
-                            R"((?:\d\d?[ -])?)" + month + "[ -]" + year + "|" + year +
-                            R"([-/](?:0\d|1[0-2])[-/][0-3]\d|[0-3]?\d[./][0-3]?\d[./])" + year +
-                            ")(?:(?:T|,? +(?:at )?|_)" + clock + ")?",
-                        as_bytes());
-  static const RE2 compact(R"(\b)" + year + month_and_day + R"([T_-]?[0-2]\d[0-5]\d(?:[0-5]\d)?Z?\b)", as_bytes());
-  static const RE2 labelled(
+  static const Regex date(R"(\b(?:)" + weekday + month + R"( +\d\d?,?(?: )" + clock + ")? " + year + "|" + weekday +
+                          R"((?:\d\d?[ -])?)" + month + "[ -]" + year + "|" + year +
+                          R"([-/](?:0\d|1[0-2])[-/][0-3]\d|[0-3]?\d[./][0-3]?\d[./])" + year +
+                          ")(?:(?:T|,? +(?:at )?|_)" + clock + ")?");
+  static const Regex compact(R"(\b)" + year + month_and_day + R"([T_-]?[0-2]\d[0-5]\d(?:[0-5]\d)?Z?\b)");
+  static const Regex labelled(
       R"((?i)((?:date|time|timestamp|epoch|built)["']?\s*[:= ]\s*["']?)(?:1\d{9}(?:\d{3}|\.\d+)?|)" + year +
-          month_and_day + R"()\b)",
-      as_bytes());
-  static const RE2 time_of_day(R"((^|[^\w:])[0-2]\d:[0-5]\d:[0-5]\d($|[^\w:]))", as_bytes());
-  RE2::GlobalReplace(&text, date, "<date>");
-  RE2::GlobalReplace(&text, compact, "<date>");
-  RE2::GlobalReplace(&text, labelled, "\\1<date>");
-  RE2::GlobalReplace(&text, time_of_day, "\\1<time>\\2");
+      month_and_day + R"()\b)");
+  static const Regex time_of_day(R"((^|[^\w:])[0-2]\d:[0-5]\d:[0-5]\d($|[^\w:]))");
+  date.replace_all(text, "<date>");
+  compact.replace_all(text, "<date>");
+  labelled.replace_all(text, "\\1<date>");
+  time_of_day.replace_all(text, "\\1<time>\\2");
   return text;
 }
 
@@ -118,11 +104,10 @@ std::optional<size_t> needed_rule(const TextPair& pair) {
 
 // Tables of numbers also hold short runs of printable bytes.
 bool looks_like_words(std::string_view text) {
-  static const RE2 word("[a-z]{4}|[A-Z]{4}|\\d\\.\\d");
+  static const Regex word("[a-z]{4}|[A-Z]{4}|\\d\\.\\d");
   const auto plain = static_cast<size_t>(std::ranges::count_if(
       text, [](char c) { return is_letter(c) || is_digit(c) || contains(" ./_-:=%\n", {&c, 1}); }));
-  return text.size() >= 5 && 10 * plain >= 8 * text.size() &&
-         RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), word);
+  return text.size() >= 5 && 10 * plain >= 8 * text.size() && word.occurs_in(text);
 }
 
 void for_each_string(const Blob& data, const auto& visit) {

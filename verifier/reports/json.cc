@@ -6,7 +6,7 @@ namespace canon {
 
 std::string json_report(const Report& report) {
   Json json{{"schema", 1},
-            {"form", form_version},
+            {"form", report.form},
             {"verdict", verdict_name(report.verdict())},
             {"a", json_text(report.a)},
             {"b", json_text(report.b)}};
