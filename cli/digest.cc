@@ -11,26 +11,27 @@ namespace {
 
 struct Digested {
   FileResult file;
+  Location location;
   std::string digest;
 };
 
-std::vector<FileResult> files_named(const std::vector<std::string>& paths, const Policy& policy) {
-  std::vector<FileResult> files;
-  const auto add = [&](std::string path, bool named, std::string error) {
-    if (policy.is_excluded(path)) return;
-    FileResult& file = files.emplace_back();
-    std::tie(file.path, file.named, file.error) = std::tuple(std::move(path), named, std::move(error));
+std::vector<Digested> files_named(const std::vector<std::string>& paths, const Policy& policy) {
+  std::vector<Digested> files;
+  const auto add = [&](const Location& location, bool named, std::string error) {
+    if (policy.is_excluded(location)) return;
+    FileResult& file = files.emplace_back(Digested{{}, location, ""}).file;
+    std::tie(file.path, file.named, file.error) = std::tuple(location.text(), named, std::move(error));
   };
   for (const std::string& path : paths) {
     FileResult listing;
     listing.attempt([&] {
-      if (kind_of(file_status(path)) != FileKind::folder) return add(path, true, "");
+      if (kind_of(file_status(path)) != FileKind::folder) return add(Location(path), true, "");
       for (const TreeEntry& entry : list_tree(path)) {
         if (entry.kind == FileKind::regular || !entry.error.empty())
-          add(join_path(path, entry.name), false, entry.error);
+          add(Location(path).below(entry.name), false, entry.error);
       }
     });
-    if (!listing.error.empty()) add(path, true, listing.error);
+    if (!listing.error.empty()) add(Location(path), true, listing.error);
   }
   return files;
 }
@@ -43,13 +44,13 @@ std::string line_for(const Digested& result) {
 
 Status run(const Arguments& arguments) {
   const Policy policy = comparing_policy(arguments);
-  const std::vector<FileResult> files = files_named(arguments.operands, policy);
+  const std::vector<Digested> files = files_named(arguments.operands, policy);
   const auto work = [&](size_t i) {
-    Digested result{files[i], {}};
+    Digested result = files[i];
     FileResult& file = result.file;
     if (!file.error.empty()) return result;
     file.attempt([&] {
-      Trace trace = canonicalize(read_file(file.path), {file.path, base_name(file.path), nullptr}, policy);
+      Trace trace = canonicalize(read_file(file.path), {result.location, base_name(file.path)}, policy);
       result.digest = sha256_hex(trace.output);
       file.take_from(trace);
       if (!arguments.has("verbose"))
@@ -77,7 +78,7 @@ Command digest_command() {
   return {"digest",
           "Print the SHA-256 of each file's compare form",
           "PATH...",
-          "Two files have the same digest exactly when verify finds them identical or equivalent,\n"
+          "Two files of one name have the same digest exactly when verify finds them identical or equivalent,\n"
           "so two builders can compare without exchanging packages. Both need the same form version.",
           with_shared_options({}),
           run};

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "cli/command.h"
-#include "support/atomic_file.h"
+#include "support/temporary_file.h"
 
 int main(int argc, char** argv) {
 #ifdef __GLIBC__

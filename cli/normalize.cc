@@ -14,7 +14,7 @@ Json to_json(const FileResult& result) {
   Json notices = Json::array();
   for (const Notice& notice : result.notices) {
     notices.push_back({{"kind", notice.kind_name()},
-                       {"path", json_text(notice.path)},
+                       {"path", json_text(notice.location.text())},
                        {"reason", json_text(notice.reason)},
                        {"pass", notice.pass}});
   }

@@ -31,7 +31,7 @@ Policy shared_policy(const Arguments& arguments, Profile profile) {
   if (form != current_form && profile == Profile::ship)
     throw Failure("--form needs --profile compare: only the compare profile keeps its older forms");
   Policy policy = make_policy(profile, comma_separated(arguments, "enable"), comma_separated(arguments, "skip"), form);
-  policy.excludes = arguments.all("exclude");
+  for (const std::string& glob : arguments.all("exclude")) policy.excludes.emplace_back(glob);
   policy.max_depth = static_cast<unsigned>(arguments.number("max-depth", 0, deepest).value_or(policy.max_depth));
   if (const auto size = arguments.text("max-size")) policy.max_size = parse_size(*size);
   policy.max_members = arguments.number("max-members", 1, UINT32_MAX).value_or(policy.max_members);
@@ -91,7 +91,8 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
            "ship gives files to release; compare gives what verify compares (default: ship)"},
           {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, zip 6, an rpm's own)"},
           {"repair", 0, "", "Recompute a digest or table that was false, instead of leaving its file alone"},
-          {"ignore-checksums", 0, "", "Rewrite a file even when a checksum or signature file vouches for it"},
+          {"ignore-checksums", 0, "",
+           "Rewrite a file even when its digest is listed somewhere, or a signature lies beside it"},
           {"brief", 0, "", "Count declined files in the summary, without a line for each"},
           {"strict", 0, "", "Count every corrupt file as trouble, also in a folder or an archive"},
       });

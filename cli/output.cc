@@ -40,7 +40,8 @@ void Tally::add(const FileResult& result) {
     if (!declined && !is_trouble) ++warned_;
     failed = failed || is_trouble;
     if (is_trouble || !(style_.quiet || (style_.brief && declined)))
-      complain(fmt::format("{}{}: {}", declined || is_trouble ? "" : "warning: ", notice.path, notice.message()));
+      complain(
+          fmt::format("{}{}: {}", declined || is_trouble ? "" : "warning: ", notice.location.text(), notice.message()));
   }
   if (!result.error.empty()) complain(fmt::format("{}: {}", result.path, result.error));
   if (failed) ++failed_;

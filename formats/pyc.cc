@@ -26,9 +26,16 @@ constexpr auto versions = std::to_array<Version>({
     {3392, 3401, 16, 5, 6, 1},  // 3.7
     {3410, 3439, 16, 6, 6, 1},  // 3.8 to 3.10
     {3495, 3627, 16, 5, 5, 2},  // 3.11 to 3.14
+    {3650, 3666, 16, 5, 5, 2},  // 3.15
 });
 
 constexpr std::string_view string_types = "zZaAut";
+
+const Version* find_version(u16 magic) {
+  const auto* found = std::ranges::find_if(
+      versions, [&](const Version& one) { return one.first_magic <= magic && magic <= one.last_magic; });
+  return found == versions.end() ? nullptr : found;
+}
 
 char type_of(u8 byte) { return static_cast<char>(byte & ~numbered_flag); }
 
@@ -100,6 +107,7 @@ class Parser {
       case ':': return read_objects(3, depth);
       case 'c': return read_code(depth);
       case '{':
+      case '}':
         while (read_object(depth) != '0') read_object(depth);
         return;
       default: throw Malformed("the bytecode holds an object of an unknown type");
@@ -123,13 +131,22 @@ bool has_magic(std::string_view head, bool named_like_one) {
   return load<u16>(head, 0) == versions[0].last_magic ? is_code_at(12) : load<u32>(head, 4) < 4 && is_code_at(16);
 }
 
+bool is_known_version(std::string_view head) { return find_version(load<u16>(head, 0)) != nullptr; }
+
+// Python 3.7 put a word of flags in front of the time. The magic numbers of Python 2 are above 20000.
+std::optional<u32> source_time(std::string_view head) {
+  if (head.size() < 12 || !has_magic(head, true)) return std::nullopt;
+  const auto magic = load<u16>(head, 0);
+  if (magic < versions[1].first_magic || magic > 20000) return load<u32>(head, 4);
+  return (load<u32>(head, 4) & 1U) != 0 ? std::nullopt : std::optional(load<u32>(head, 8));
+}
+
 Module read(std::string bytes) {
   Module module;
   module.bytes = std::move(bytes);
   const auto magic = load<u16>(module.bytes, 0);
-  const auto* version = std::ranges::find_if(
-      versions, [&](const Version& one) { return one.first_magic <= magic && magic <= one.last_magic; });
-  if (version == versions.end()) {
+  const Version* version = find_version(magic);
+  if (version == nullptr) {
     throw Unsupported(fmt::format("it is bytecode of an unknown Python version (magic {})", magic));
   }
   const bool has_hash = version->header_size == 16 && (load<u32>(module.bytes, 4) & 1U) != 0;
@@ -161,11 +178,11 @@ std::string with_text(const Module& module, u32 offset, std::string_view text) {
 SourceName source_of(std::string_view path) {
   const std::string_view folder = folder_of(path);
   const std::string_view file = base_name(path);
-  const size_t tag = file.find(".cpython-");
+  const size_t tag = std::min(file.find(".cpython-"), file.find(".pypy"));
   const bool is_cached = base_name(folder) == "__pycache__";
   const std::string_view stem = tag == std::string_view::npos ? without_extension(file) : file.substr(0, tag);
   return {join_path(is_cached ? folder_of(folder) : folder, std::string(stem) + ".py"),
-          tag != std::string_view::npos && !is_cached};
+          tag != std::string_view::npos || is_cached};
 }
 
 }  // namespace canon::pyc

@@ -29,6 +29,9 @@ struct Module {
 };
 
 bool has_magic(std::string_view head, bool named_like_one);
+bool is_known_version(std::string_view head);
+// The source's mtime in the header of any Python version. None when the header holds a hash, or is no header.
+std::optional<u32> source_time(std::string_view head);
 Module read(std::string bytes);
 
 // The text of the string object at `offset`, and the size of the whole object.
@@ -39,7 +42,7 @@ std::string with_text(const Module& module, u32 offset, std::string_view text);
 // The source of "m.cpython-311.opt-1.pyc" in __pycache__, or of "m.pyc" beside it.
 struct SourceName {
   std::string name;
-  bool is_out_of_sight;  // The path starts inside __pycache__.
+  bool is_required;  // Python loads a file from __pycache__ only in place of its source.
 };
 SourceName source_of(std::string_view path);
 

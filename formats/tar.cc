@@ -90,6 +90,10 @@ class Reader {
   std::optional<Entry> next() {
     Extensions extensions;
     for (;;) {
+      if (!extensions.any() && at_ > 0 && !fits(at_, block_size, bytes_.size()) && bytes_.from(at_).is_zero()) {
+        has_end_marker_ = false;
+        return std::nullopt;
+      }
       const std::string block = take_block();
       if (all_zero(block)) {
         require(!extensions.any(), "a long name or pax header describes no entry");
@@ -107,6 +111,7 @@ class Reader {
     }
   }
 
+  bool has_end_marker() const { return has_end_marker_; }
   Blob trailer() const {
     const Blob rest = bytes_.from(at_);
     return rest.is_zero() ? Blob() : rest.from(common_prefix(rest, Blob::zeros(rest.size())) / block_size * block_size);
@@ -120,10 +125,10 @@ class Reader {
 
   void read_data(Entry& entry) {
     const u64 size = std::exchange(entry.stated_size, 0);
-    require(fits(at_, size, bytes_.size()) && fits(at_, round_up(size, block_size), bytes_.size()),
-            "the tar archive is truncated");
+    require(fits(at_, size, bytes_.size()), "the tar archive is truncated");
     entry.data = bytes_.slice(at_, size);
-    const Blob padding = bytes_.slice(at_ + size, padding_to(size, block_size));
+    const Blob padding = bytes_.slice(at_ + size, std::min(padding_to(size, block_size), bytes_.size() - at_ - size));
+    require(padding.size() == padding_to(size, block_size) || padding.is_zero(), "the tar archive is truncated");
     if (!padding.is_zero()) entry.padding = padding;
     at_ += size + padding.size();
   }
@@ -161,6 +166,7 @@ class Reader {
 
   Blob bytes_;
   u64 at_ = 0;
+  bool has_end_marker_ = true;
 };
 
 void append_extension(BlobBuilder& out, const Entry& entry, char type, const std::string& text) {
@@ -214,18 +220,26 @@ void append_entry(BlobBuilder& out, const Entry& entry) {
 }  // namespace
 
 Archive read(const Blob& bytes, Allowance& allowance) {
+  Archive archive = read_maybe_unterminated(bytes, allowance);
+  require(archive.has_end_marker, "the tar archive is truncated");
+  return archive;
+}
+
+Archive read_maybe_unterminated(const Blob& bytes, Allowance& allowance) {
   Archive archive;
   archive.entries = allowance.collect_members<Entry>(bytes.size() / block_size, [&](const auto& visit) {
     Reader reader(bytes);
     while (std::optional<Entry> entry = reader.next()) visit(std::move(*entry));
     archive.trailer = reader.trailer();
+    archive.has_end_marker = reader.has_end_marker();
   });
   archive.framed = bytes;
   return archive;
 }
 
 Blob write(const Archive& archive) {
-  if (!archive.framed.empty() && read(archive.framed).entries == archive.entries) return archive.framed;
+  if (!archive.framed.empty() && read_maybe_unterminated(archive.framed).entries == archive.entries)
+    return archive.framed;
   BlobBuilder out;
   for (const Entry& entry : archive.entries) append_entry(out, entry);
   out.append(std::string(2 * block_size, '\0'));

@@ -59,13 +59,16 @@ struct Entry {
 struct Archive {
   std::vector<Entry> entries;
   Blob trailer;  // from the first block after the end marker that is not zero
-  Blob framed;   // the bytes as read, which are written again while they mean the same
+  bool has_end_marker = true;
+  Blob framed;  // the bytes as read, which are written again while they mean the same
 };
 
 bool has_magic(std::string_view head);
 // The name in the first header.
 std::string_view first_name(std::string_view head);
 Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
+// The same, but the bytes may end after any member's data, as the layers that umoci writes do.
+Archive read_maybe_unterminated(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
 Blob write(const Archive& archive);
 
 // GNU's incremental dumps keep atime and ctime in the header.

@@ -56,6 +56,11 @@ void pack(Entry& entry, const Blob& content, std::optional<int> level) {
   entry.size = content.size();
 }
 
+void frame_as_deflated(Entry& entry) {
+  entry.method = deflated;
+  entry.packed = codecs::store_deflate(entry.packed);
+}
+
 i64 from_dos_time(u32 dos_time) {
   const auto bits = [dos_time](unsigned shift, unsigned count) {
     return static_cast<int>(dos_time >> shift & ((1U << count) - 1));

@@ -76,6 +76,9 @@ Blob unpack(const Entry& entry);
 // Without a level, the content is stored.
 void pack(Entry& entry, const Blob& content, std::optional<int> level);
 
+// Makes a stored entry a deflated one, without compressing it.
+void frame_as_deflated(Entry& entry);
+
 // DOS times name no zone; these take it to be UTC. They hold even seconds from 1980 on.
 i64 from_dos_time(u32 dos_time);
 u32 to_dos_time(i64 time);

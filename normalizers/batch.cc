@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/linked/pyc_source.h"
 #include "normalizers/mirror.h"
 #include "support/atomic_file.h"
 #include "support/parallel.h"
 #include "support/path.h"
+#include "support/transaction.h"
 
 namespace canon {
 namespace {
@@ -19,44 +21,75 @@ std::optional<FileStamp> stamp_if_unchanged(const std::string& path, const FileS
   return now == recorded || sha256_hex(read_file(path)) == recorded.sha256 ? std::optional(now) : std::nullopt;
 }
 
-std::string vouchers_in(const Folder& source, const Policy& policy) {
-  std::string listed;
-  for (const TreeEntry& entry : source.entries()) {
-    if (!policy.heeds_checksum_files || !is_batch_input(entry) || !Siblings::may_vouch(entry.name)) continue;
-    const FileStatus status = status_if_exists(source.path(entry)).value_or(FileStatus{});
-    listed += fmt::format("{} {} {}\n", entry.name, status.st_size, status.st_mtim.tv_sec);
-  }
-  return sha256_hex(Blob(std::move(listed)));
+bool is_as_recorded(const Folder& source, size_t entry, const Record& record) {
+  return record.error.empty() && FileStamp::of(source.status(entry), record.input.sha256) == record.input;
 }
 
-// Those of shards that still run are locked, and stay.
-void clear_old_temporaries(const std::string& destination) {
+// Looking for lists of digests reads much of SRC, so the last result is used while no file has changed.
+std::string fingerprint_of_lists(const Mirror& mirror, const Records& records, const Policy& policy) {
+  if (!policy.heeds_checksum_files) return sha256_hex({});
+  const Folder& source = mirror.source();
+  std::set<std::string> known;
+  size_t unchanged = 0;
+  size_t files = 0;
+  for (size_t i = 0; i < source.size(); ++i) {
+    if (!is_batch_input(source.entries()[i])) continue;
+    ++files;
+    const auto found = records.find(journal_name(source.name(i)));
+    if (found == records.end() || !is_as_recorded(source, i, found->second)) break;
+    ++unchanged;
+    known.insert(found->second.vouchers);
+  }
+  return unchanged == files && files == records.size() && known.size() == 1 ? *known.begin()
+                                                                            : source.links().fingerprint();
+}
+
+bool has_private_directory(const Folder& source) {
+  for (size_t i = 0; i < source.size(); ++i) {
+    if (S_ISDIR(source.status(i).st_mode) && (source.status(i).st_mode & S_IROTH) == 0) return true;
+  }
+  return false;
+}
+
+// A temporary file of a mirror may stand for a target that is not there yet, so SRC tells which names are canon's.
+void clear_old_temporaries(const Mirror& mirror, const std::string& destination) {
   std::vector<std::string> paths;
   for (const TreeEntry& entry : list_tree(destination)) {
-    if (is_temporary_name(entry.name)) paths.push_back(join_path(destination, entry.name));
+    if (temporary_tag(entry.name)) paths.push_back(join_path(destination, entry.name));
   }
-  clear_leftovers(paths);
+  if (paths.empty()) return;
+  for (const auto& [entry, further_names] : mirror.files()) {
+    if (!temporary_tag(mirror.source().name(entry))) paths.push_back(mirror.destination_of(entry));
+  }
+  recover(find_leftovers(paths));
 }
 
 class Batch {
  public:
   Batch(const std::string& source, const std::string& destination, Shard shard, const Policy& policy,
         const BatchSinks& sinks)
-      : mirror_(naming_failures(source, [&] { return Mirror(source, destination, policy, true); })),
-        journal_(destination, shard),
+      : mirror_(naming_failures(source,
+                                [&] {
+                                  return Mirror(source, destination, policy,
+                                                {true, fmt::format("{}/{}/replaced", destination, journal_folder)});
+                                })),
+        source_(mirror_.source()),
+        journal_(destination, shard, has_private_directory(source_)),
         records_(read_journals(destination)),
         settings_(settings_of(policy)),
-        vouchers_(vouchers_in(mirror_.source(), policy)),
+        vouchers_(fingerprint_of_lists(mirror_, records_, policy)),
         sinks_(sinks) {
-    for (const TreeEntry& entry : mirror_.source().entries()) {
-      if (!is_batch_input(entry) || !shard.holds(entry.name)) continue;
-      if (policy.drop_excluded && mirror_.source().is_excluded(entry)) continue;
-      const FileStatus status = status_if_exists(mirror_.source().path(entry)).value_or(FileStatus{});
-      tasks_.push_back({&entry, static_cast<u64>(status.st_size)});
-      ++progress_.files;
-      progress_.bytes += tasks_.back().size;
+    // All names of a hard-linked file go to the shard of the first.
+    for (const auto& [entry, further_names] : mirror_.files()) {
+      if (!is_batch_input(source_.entries()[entry]) || !shard.holds(source_.name(entry))) continue;
+      tasks_.push_back(entry);
+      progress_.files += 1 + further_names.size();
+      progress_.bytes += static_cast<u64>(source_.status(entry).st_size);
     }
-    clear_old_temporaries(destination);
+    for (const auto& [python_source, caches] : find_bytecode_caches(source_)) {
+      for (const size_t cache : caches) python_source_of_[cache] = python_source;
+    }
+    clear_old_temporaries(mirror_, destination);
   }
 
   BatchProgress run() {
@@ -72,96 +105,114 @@ class Batch {
   }
 
  private:
-  struct Task {
-    const TreeEntry* entry;
-    u64 size;
-  };
-
-  // A new or changed checksum file may now vouch for the input, or have stopped doing so.
-  bool is_affected_by_vouchers(const TreeEntry& entry, const Record& record) const {
+  // A new or changed list may now hold the input's digest, or have stopped doing so.
+  bool is_affected_by_lists(size_t entry, const Record& record) const {
+    if (source_.links().follows_others(entry)) return true;
     if (record.vouchers == vouchers_ || record.format.empty()) return false;
-    if (record.input.sha256 == record.output.sha256) return !record.remarks.empty();
-    const Siblings* siblings = mirror_.source().siblings();
-    return siblings != nullptr && siblings->voucher_for(entry.name, read_file(mirror_.source().path(entry)));
+    if (record.input.sha256 == record.output.sha256 || !record.remarks.empty()) return !record.remarks.empty();
+    const Blob content = read_file(source_.path(entry));
+    return find_protection({&source_.links(), entry}, {source_.name(entry), content, content, true}).has_value();
   }
 
-  bool resume(const TreeEntry& entry, const Record& record) {
-    if (!record.error.empty() || record.settings != settings_) return false;
-    const std::optional<FileStamp> input = stamp_if_unchanged(mirror_.source().path(entry), record.input);
+  // Whether a bytecode cache is current depends on its source.
+  std::string dependencies_of(size_t entry) const {
+    const auto found = python_source_of_.find(entry);
+    if (found == python_source_of_.end()) return "";
+    const FileStatus& status = source_.status(found->second);
+    return fmt::format("{} {} {}", status.st_size, status.st_mtim.tv_sec, source_.fixed_time(found->second).tv_sec);
+  }
+
+  // The record with today's stamps, if the copy is still right.
+  std::optional<Record> resume(size_t entry, const Record& record) const {
+    if (!record.error.empty() || record.settings != settings_ || record.depends != dependencies_of(entry))
+      return std::nullopt;
+    const std::optional<FileStamp> input = stamp_if_unchanged(source_.path(entry), record.input);
     const auto output = input ? stamp_if_unchanged(mirror_.destination_of(entry), record.output) : std::nullopt;
-    if (!input || !output || is_affected_by_vouchers(entry, record)) return false;
-    if (*input == record.input && *output == record.output && record.vouchers == vouchers_) return true;
+    if (!input || !output || is_affected_by_lists(entry, record) || !mirror_.has_current_metadata(entry))
+      return std::nullopt;
     Record refreshed = record;
     refreshed.input = *input;
-    refreshed.output = *output;
-    append(std::move(refreshed));
-    return true;
+    return refreshed;
   }
 
-  Record mirror(const TreeEntry& entry, FileResult& result) const {
+  Record mirror(size_t entry, FileResult& result) const {
     const InputFile file(result.path);
     Record record;
     record.input = FileStamp::of(file.status(), sha256_hex(file.content()));
     const Blob output = mirror_.copy_file(entry, file, result);
-    record.output = FileStamp::of(file_status(mirror_.destination_of(entry)),
-                                  result.changed ? sha256_hex(output) : record.input.sha256);
+    record.output.sha256 = result.changed ? sha256_hex(output) : record.input.sha256;
+    record.depends = dependencies_of(entry);
     record.format = result.format;
     record.passes.assign(result.applied.begin(), result.applied.end());
     record.is_bad = result.is_bad();
     for (const Notice& notice : result.notices) {
-      record.remarks.push_back(
-          {std::string(notice.kind_name()), entry.name + notice.path.substr(result.path.size()), notice.message()});
+      const Location below_source = notice.location.moved_to(Location(std::string(source_.name(entry))));
+      record.remarks.push_back({std::string(notice.kind_name()), below_source.text(), notice.message()});
     }
     return record;
   }
 
-  void append(Record record) {
-    record.settings = settings_;
-    record.vouchers = vouchers_;
-    journal_.append(std::move(record));
+  const Record* earlier_record(size_t entry) const {
+    const auto found = records_.find(journal_name(source_.name(entry)));
+    return found == records_.end() ? nullptr : &found->second;
   }
 
-  FileResult work_on(const Task& task) {
-    const TreeEntry& entry = *task.entry;
-    const std::string name = journal_name(entry.name);
-    const auto found = records_.find(name);
-    const Record* earlier = found == records_.end() ? nullptr : &found->second;
+  // It writes nothing when the journal says the same already.
+  void append(size_t entry, Record record, bool resumed) {
+    record.name = journal_name(source_.name(entry));
+    record.settings = settings_;
+    record.vouchers = vouchers_;
+    const Record* earlier = earlier_record(entry);
+    const bool is_known =
+        earlier != nullptr && earlier->error == record.error &&
+        (!record.error.empty() || (resumed && earlier->input == record.input && earlier->output == record.output &&
+                                   earlier->vouchers == vouchers_));
+    if (!is_known) journal_.append(std::move(record));
+  }
+
+  FileResult work_on(size_t entry) {
+    const std::vector<size_t>& further_names = mirror_.files().at(entry);
+    const Record* earlier = earlier_record(entry);
     FileResult result;
-    result.path = mirror_.source().path(entry);
+    result.path = source_.path(entry);
     result.named = true;
     Record record;
     bool resumed = false;
     result.attempt([&] {
-      resumed = earlier != nullptr && resume(entry, *earlier);
-      if (!resumed) record = mirror(entry, result);
+      const std::optional<Record> refreshed = earlier != nullptr ? resume(entry, *earlier) : std::nullopt;
+      record = refreshed ? *refreshed : mirror(entry, result);
+      for (const size_t name : further_names) mirror_.copy_hard_link(name);
+      record.output = FileStamp::of(file_status(mirror_.destination_of(entry)), record.output.sha256);
+      resumed = refreshed.has_value();
     });
-    record.name = name;
     record.error = result.error;
-    const bool failed_as_before = earlier != nullptr && !record.error.empty() && earlier->error == record.error;
-    if (!resumed && !failed_as_before) append(std::move(record));
-    advance(task.size, resumed);
+    append(entry, record, resumed);
+    for (const size_t name : further_names) append(name, record, resumed);
+    advance(1 + further_names.size(), static_cast<u64>(source_.status(entry).st_size), resumed);
     if (!resumed) return result;
-    if (!earlier->is_bad || earlier->remarks.empty()) return {};
-    result.error = earlier->remarks[0].message;
+    if (!record.is_bad || record.remarks.empty()) return {};
+    result.error = record.remarks[0].message;
     return result;
   }
 
-  void advance(u64 size, bool resumed) {
+  void advance(u64 files, u64 size, bool resumed) {
     const std::scoped_lock lock(mutex_);
-    ++progress_.files_done;
+    progress_.files_done += files;
     progress_.bytes_done += size;
-    progress_.files_resumed += resumed ? 1 : 0;
+    progress_.files_resumed += resumed ? files : 0;
     progress_.bytes_resumed += resumed ? size : 0;
     sinks_.progress(progress_);
   }
 
   Mirror mirror_;
+  const Folder& source_;
   JournalWriter journal_;
   Records records_;
   std::string settings_;
   std::string vouchers_;
   const BatchSinks& sinks_;
-  std::vector<Task> tasks_;
+  std::vector<size_t> tasks_;
+  std::map<size_t, size_t> python_source_of_;
   std::mutex mutex_;
   BatchProgress progress_;
 };

@@ -3,8 +3,12 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "formats/listing.h"
+#include "formats/stream.h"
 #include "normalizers/entries.h"
+#include "normalizers/owners.h"
 #include "normalizers/registry.h"
+#include "normalizers/trailer.h"
 #include "normalizers/umask.h"
 #include "support/path.h"
 
@@ -59,7 +63,11 @@ void place_data(Archive& archive, const LinkSet& set) {
   }
 }
 
-Outcome decline(const Sequence& sequence, const Policy& /*policy*/) {
+Outcome decline(const Sequence& sequence, const Policy& policy) {
+  // In an initramfs, a compressed archive may follow. The kernel reads on to find it.
+  const bool is_initramfs = detect_codec(sequence.rest.head(kib)) != Codec::none ||
+                            listing::foreign_kind(sequence.rest) == listing::Kind::lz4;
+  if (Outcome declined = is_initramfs ? std::nullopt : decline_trailer(sequence.rest, policy)) return declined;
   for (const Archive& archive : sequence.archives) {
     if (!archive.entries.empty() && archive.entries[0].name == "sw-description")
       return Declined{"sw-description describes its exact bytes", {}};
@@ -86,7 +94,8 @@ Parts parts(Sequence& sequence, const Context& context) {
     for (Entry& entry : archive.entries) {
       const auto time = static_cast<i64>(entry.time);
       parts.list.push_back({path_of(entry), S_ISREG(entry.mode) ? &entry.data : nullptr, Part::Use::normalize, time,
-                            context.time_after(time_pass.name, time)});
+                            context.time_after(time_pass.name, time), false,
+                            S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""});
     }
     carriers.resize(parts.list.size());
     for (const LinkSet& set : link_sets(archive)) {
@@ -106,11 +115,9 @@ void fix_times(Sequence& sequence, const Context& context) {
 
 void reset_owners(Sequence& sequence) {
   for (Archive& archive : sequence.archives) {
-    const bool deliberate = std::ranges::any_of(archive.entries, [&](const Entry& entry) {
-      return entry.uid != archive.entries[0].uid || entry.gid != archive.entries[0].gid ||
-             (entry.mode & (S_ISUID | S_ISGID)) != 0;
-    });
-    if (deliberate) continue;
+    OwnerRule<std::pair<u64, u64>> owners;
+    for (const Entry& entry : archive.entries) owners.observe(std::pair(entry.uid, entry.gid), entry.mode);
+    if (!owners.is_noise()) continue;
     for (Entry& entry : archive.entries) entry.uid = entry.gid = 0;
   }
 }
@@ -132,6 +139,7 @@ Outcome sort_entries(Sequence& sequence, const Context& /*context*/) {
     const std::vector<LinkSet> sets = link_sets(archive);
     if (ordering.repeats_names && sets.size() < placements.size())
       ordering.hazard = Declined{"it has hard links and a name that occurs twice, so order matters", {}};
+    if (!ordering.hazard) ordering.hazard = find_late_directory(placements);
     if (ordering.hazard) {
       declined = ordering.hazard;
       continue;

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/linked/pyc_source.h"
 #include "normalizers/registry.h"
-#include "normalizers/siblings.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -18,6 +18,7 @@ struct Position {
   unsigned depth = 0;
   bool times_move = false;
   bool build_ids_in_use = false;
+  bool is_entry = true;  // It is an entry of its tree, not the content of a compressed stream.
 };
 
 Trace unchanged(std::string_view name, const Blob& bytes) {
@@ -40,21 +41,45 @@ void add_own_notice(Trace& trace, Notice notice) {
   trace.notices.insert(trace.notices.begin() + static_cast<std::ptrdiff_t>(trace.own_notices++), std::move(notice));
 }
 
-Siblings siblings_of(const std::vector<Part>& parts) {
-  std::vector<std::string_view> names;
-  names.reserve(parts.size());
-  for (const Part& part : parts) names.emplace_back(part.name);
-  return {std::move(names), [&parts](size_t i) -> std::optional<Sibling> {
-            if (parts[i].content == nullptr) return std::nullopt;
-            return Sibling{*parts[i].content, parts[i].time, parts[i].new_time, parts[i].time_is_local};
-          }};
-}
+class PartTree final : public Tree {
+ public:
+  PartTree(const std::vector<Part>& parts, const Location& container, const Policy& policy)
+      : parts_(parts), container_(container), policy_(policy) {}
+
+  bool is_on_disk() const override { return false; }
+  size_t size() const override { return parts_.size(); }
+  std::string_view name(size_t entry) const override { return parts_[entry].name; }
+  Location location(size_t entry) const override { return container_.member(parts_[entry].name); }
+  std::string link_target(size_t entry) const override { return parts_[entry].link_target; }
+  std::optional<TreeFile> open(size_t entry) const override {
+    const Part& part = parts_[entry];
+    if (part.content == nullptr) return std::nullopt;
+    return TreeFile{*part.content, part.time, part.new_time, part.time_is_local, part.can_change(policy_)};
+  }
+
+ private:
+  const std::vector<Part>& parts_;
+  const Location& container_;
+  const Policy& policy_;
+};
+
+constexpr const char* ignore_checksums_hint = "--ignore-checksums rewrites it anyway";
+
+// Why a container's passes of one kind, such as ".mtime", may not run.
+using HeldBack = std::map<std::string_view, Declined>;
 
 class Engine {
  public:
   explicit Engine(const Policy& policy) : policy_(policy), allowance_(policy.max_size, policy.max_members) {}
 
   Trace visit(const Blob& input, const Position& position) {
+    Trace trace = visit_alone(input, position);
+    if (position.place.scope != nullptr) apply_links(trace, position);
+    return trace;
+  }
+
+ private:
+  Trace visit_alone(const Blob& input, const Position& position) {
     Trace trace = unchanged(position.place.name, input);
     trace.handler = find_handler(input, position.place.name);
     if (trace.handler != nullptr && !is_wanted(*trace.handler, position)) trace.handler = nullptr;
@@ -64,7 +89,7 @@ class Engine {
     }
     if (position.depth == 0) allowance_.check(input.size());
     const auto give_up = [&](Notice::Kind kind, const std::exception& error) {
-      restore(trace, {kind, position.place.path, error.what(), {}, {}});
+      restore(trace, {kind, position.place.location, error.what(), {}, {}});
       trace.editable = false;
       trace.before = trace.after = nullptr;
       trace.parts.clear();
@@ -78,11 +103,9 @@ class Engine {
     } catch (const Bug& error) {
       give_up(Notice::Kind::bug, error);
     }
-    respect_vouchers(trace, position.place);
     return trace;
   }
 
- private:
   bool has_enabled_pass(const Handler& handler) const {
     return std::ranges::any_of(handler.passes, [&](const PassInfo& pass) { return policy_.runs(pass); });
   }
@@ -92,7 +115,7 @@ class Engine {
     return handler.is_container || has_enabled_pass(handler);
   }
 
-  std::optional<Notice> find_refusal(Document& document, Ledger& ledger, const std::string& path) const {
+  std::optional<Notice> find_refusal(Document& document, Ledger& ledger, const Location& path) const {
     if (Outcome declined = document.decline(policy_)) {
       return Notice{Notice::Kind::declined, path, declined->reason, declined->way_out, {}};
     }
@@ -105,7 +128,7 @@ class Engine {
 
   void rewrite(Trace& trace, const Position& position) {
     const Handler& handler = *trace.handler;
-    const std::string& path = position.place.path;
+    const Location& path = position.place.location;
     const Blob input = trace.input.loaded_if_small();
     const std::shared_ptr<Document> document = handler.read(input, allowance_);
     Ledger ledger;
@@ -115,21 +138,18 @@ class Engine {
     if (refusal && !traced) return restore(trace, *refusal);
 
     const std::shared_ptr<const Document> before = traced || policy_.name_passes ? document->copy() : nullptr;
+    const Scope* scope = position.place.scope;
     Context context{policy_,
                     position.clock,
                     position.place.name,
-                    position.place.siblings,
+                    scope != nullptr && position.is_entry ? &scope->links->tree() : nullptr,
+                    scope,
                     position.times_move,
                     position.build_ids_in_use,
                     {}};
     if (!policy_.epoch) context.clock.epoch = document->own_date().value_or(context.clock.epoch);
-    if (handler.is_container) visit_parts(trace, document->parts(context), position, context);
-    for (size_t i = 0; i < handler.passes.size(); ++i) {
-      const std::string_view pass = handler.passes[i].name;
-      if (const Outcome declined = policy_.runs(handler.passes[i]) ? document->run(i, context) : std::nullopt) {
-        add_own_notice(trace, {Notice::Kind::declined, path, declined->reason, declined->way_out, pass});
-      }
-    }
+    run_passes(trace, *document, context, path,
+               handler.is_container ? visit_parts(trace, document->parts(context), position, context) : HeldBack());
     ledger.start_updating();
     document->derive(ledger);
     if (traced) {
@@ -150,6 +170,18 @@ class Engine {
     if (policy_.name_passes) name_passes(trace, *before, *document);
   }
 
+  void run_passes(Trace& trace, Document& document, const Context& context, const Location& location,
+                  const HeldBack& held_back) const {
+    const std::vector<PassInfo>& passes = trace.handler->passes;
+    for (size_t i = 0; i < passes.size(); ++i) {
+      if (!policy_.runs(passes[i])) continue;
+      const std::string_view pass = passes[i].name;
+      const auto held = held_back.find(pass.substr(without_extension(pass).size()));
+      if (const Outcome declined = held != held_back.end() ? held->second : document.run(i, context))
+        add_own_notice(trace, {Notice::Kind::declined, location, declined->reason, declined->way_out, pass});
+    }
+  }
+
   void name_passes(Trace& trace, const Document& before, const Document& after) const {
     for_each_difference(before.describe(policy_), after.describe(policy_), [&](const FieldDifference& difference) {
       if (policy_.enables(difference.either().pass)) trace.applied.insert(difference.either().pass);
@@ -160,41 +192,65 @@ class Engine {
   }
 
   Trace visit_part(const Part& part, Position position) {
-    const bool may_change = part.use == Part::Use::normalize || part.use == Part::Use::vouched;
-    if (!may_change || (part.use == Part::Use::vouched && policy_.keep_vouched))
+    if (part.use == Part::Use::opaque || (part.use == Part::Use::vouched && policy_.keep_vouched))
       return unchanged(part.name, *part.content);
-    if (!part.name.empty() && policy_.is_excluded(position.place.path)) {
-      Trace trace = unchanged(part.name, *part.content);
-      trace.excluded = true;
-      if (policy_.drop_excluded) trace.output = {};
-      return trace;
-    }
+    if (!part.name.empty() && policy_.is_excluded(position.place.location))
+      return leave_out(*part.content, position.place, policy_);
     position.times_move = part.new_time.has_value();
     Trace trace = visit(*part.content, position);
     trace.name = part.name;
+    if (trace.changed() && !part.can_change(policy_))
+      restore(trace, {Notice::Kind::declined, position.place.location, std::string(part.kept_because), {}, {}});
     return trace;
   }
 
-  void visit_parts(Trace& trace, const Parts& parts, const Position& outer, Context& context) {
-    const std::vector<Part>& list = parts.list;
-    if (const Outcome& why = parts.signed_contents) {
-      add_own_notice(trace, {Notice::Kind::declined, outer.place.path, why->reason, why->way_out, signature_pass.name});
+  HeldBack find_held_back_passes(Links& links, const Handler& handler, const Scope* outer) const {
+    HeldBack held_back;
+    // No member can cover the header or the order of a package, which its builder decides.
+    const bool heeds_checksums = !is_one_of(handler.name, {"deb", "rpm"}) &&
+                                 (policy_.heeds_checksum_files || policy_.enables(checksums_pass.name));
+    if (const auto reason = heeds_checksums ? links.find_unexplained_checksum() : std::nullopt) {
+      if (policy_.heeds_checksum_files) throw Unsupported(fmt::format("{} ({})", *reason, ignore_checksums_hint));
+      held_back[".order"] = {*reason, {}};
     }
-    const Siblings siblings = siblings_of(list);
-    const bool build_ids_in_use = outer.build_ids_in_use || parts.names_build_ids || siblings.name_build_ids();
+    if (!policy_.keep_vouched) return held_back;
+    for (const auto& [source, caches] : find_bytecode_caches(links.tree())) {
+      for (const size_t cache : caches) {
+        if (const auto reason = find_mtime_obstacle({&links, cache, outer}, source, policy_))
+          held_back.try_emplace(".mtime", *reason, "");
+      }
+    }
+    return held_back;
+  }
+
+  HeldBack visit_parts(Trace& trace, Parts parts, const Position& outer, Context& context) {
+    std::vector<Part>& list = parts.list;
+    if (const Outcome& why = parts.signed_contents) {
+      add_own_notice(trace,
+                     {Notice::Kind::declined, outer.place.location, why->reason, why->way_out, signature_pass.name});
+    }
+    const PartTree tree(list, outer.place.location, policy_);
+    Links links(tree, policy_);
+    const bool is_stream = list.size() == 1 && list[0].name.empty();
+    HeldBack held_back = is_stream ? HeldBack() : find_held_back_passes(links, *trace.handler, outer.place.scope);
+    if (held_back.contains(".mtime")) {
+      for (Part& part : list) part.new_time.reset();
+    }
     // Most parts are plain files, of which nothing needs to be kept.
     std::vector<std::unique_ptr<Trace>> results(list.size());
-    parallel_for(list.size(), [&](size_t i) {
+    const auto work = [&](size_t i) {
       const Part& part = list[i];
       if (part.content == nullptr || part.use == Part::Use::alias) return;
-      const Place place = part.name.empty() ? Place{outer.place.path, without_extension(outer.place.name), nullptr}
-                                            : Place{path_inside(outer.place.path, part.name), part.name, &siblings};
-      Trace result = visit_part(part, {place, context.clock, outer.depth + 1, false, build_ids_in_use});
-      if (policy_.keep_trace || result.handler != nullptr || result.changed() || Siblings::is_manifest(part.name)) {
-        results[i] = std::make_unique<Trace>(std::move(result));
-      }
-    });
-    if (policy_.enables(checksums_pass.name)) update_manifests(results, siblings);
+      const Scope scope{&links, i, outer.place.scope};
+      const Place place{tree.location(i), part.name.empty() ? without_extension(outer.place.name) : part.name,
+                        is_stream ? outer.place.scope : &scope};
+      Trace result = visit_part(part, {place, context.clock, outer.depth + 1, false,
+                                       outer.build_ids_in_use || parts.names_build_ids, !part.name.empty()});
+      const bool is_needed = policy_.keep_trace || result.handler != nullptr || result.changed();
+      results[i] = is_needed ? std::make_unique<Trace>(std::move(result)) : nullptr;
+    };
+    parallel_for(list.size(), work);
+    links.update_lists(work);
 
     context.editable_parts.resize(list.size());
     for (size_t i = 0; i < list.size(); ++i) {
@@ -207,29 +263,25 @@ class Engine {
       if (policy_.keep_trace) trace.parts.push_back(std::move(result));
       results[i].reset();
     }
+    return held_back;
   }
 
-  static void update_manifests(const std::vector<std::unique_ptr<Trace>>& results, const Siblings& siblings) {
-    Siblings::Renamings renamings;
-    for (const auto& result : results) {
-      if (result && result->changed()) siblings.add_renamings(result->input, result->output, renamings);
+  void apply_links(Trace& trace, const Position& position) const {
+    const Place& place = position.place;
+    const bool lists_follow = policy_.enables(checksums_pass.name);
+    if (lists_follow && (trace.handler == nullptr || !trace.handler->is_container)) {
+      const Blob followed = follow_changes(*place.scope, place.name, trace.output);
+      trace.follows_members = followed.identity() != trace.output.identity();
+      if (trace.follows_members) trace.applied.insert(checksums_pass.name);
+      trace.output = followed;
     }
-    for (const auto& result : results) {
-      if (renamings.empty() || !result || result->excluded || !Siblings::is_manifest(result->name)) continue;
-      const Blob updated = Siblings::with_renamings(result->output, renamings);
-      result->follows_members = updated != result->output;
-      if (result->follows_members) result->output = updated;
-    }
-  }
-
-  void respect_vouchers(Trace& trace, const Place& place) const {
-    if (!trace.changed() || !policy_.heeds_checksum_files || place.siblings == nullptr) return;
-    if (const std::optional<std::string> voucher = place.siblings->voucher_for(place.name, trace.input)) {
-      restore(trace, {Notice::Kind::declined,
-                      place.path,
-                      *voucher + " vouches for its bytes",
-                      "--ignore-checksums rewrites it anyway",
-                      {}});
+    if (!trace.changed()) return;
+    const Change change{place.name, trace.input, trace.output, position.is_entry};
+    if (auto reason = policy_.heeds_checksum_files ? find_protection(*place.scope, change) : std::nullopt) {
+      restore(trace, {Notice::Kind::declined, place.location, std::move(*reason), ignore_checksums_hint, {}});
+    } else if (auto obstacle = lists_follow ? record_change(*place.scope, change) : std::nullopt) {
+      const Notice::Kind kind = obstacle->is_false_digest ? Notice::Kind::stale : Notice::Kind::declined;
+      restore(trace, {kind, place.location, std::move(obstacle->reason), {}, {}});
     }
   }
 
@@ -251,13 +303,26 @@ std::string_view Notice::kind_name() const {
 
 const Notice* Trace::refusal() const { return own_notices > 0 && notices[0].pass.empty() ? notices.data() : nullptr; }
 
-Trace canonicalize(const Blob& input, const Place& place, const Policy& policy) {
-  const bool build_ids_in_use = place.siblings != nullptr && place.siblings->name_build_ids();
-  return Engine(policy).visit(input, {place, policy.clock(), 0, policy.touch, build_ids_in_use});
+bool Context::needs_build_id(std::string_view id, u64 file_size) const {
+  for (const Scope* around = scope; around != nullptr && !build_ids_in_use; around = around->outer) {
+    if (around->links->needs_build_id(id, file_size)) return true;
+  }
+  return build_ids_in_use;
 }
 
-std::string path_inside(std::string_view container, std::string_view member) {
-  return member.empty() ? std::string(container) : fmt::format("{}!{}", container, member);
+Trace canonicalize(const Blob& input, const Place& place, const Policy& policy) {
+  return Engine(policy).visit(input, {place, policy.clock(), 0, policy.touch});
+}
+
+Trace leave_out(const Blob& input, const Place& place, const Policy& policy) {
+  Trace trace = unchanged(place.name, input);
+  trace.excluded = true;
+  if (!policy.drop_excluded) return trace;
+  trace.output = {};
+  // A list must not bring back the difference that the user has excluded.
+  if (place.scope != nullptr && policy.enables(checksums_pass.name))
+    record_change(*place.scope, {place.name, input, trace.output, false});
+  return trace;
 }
 
 }  // namespace canon

@@ -9,7 +9,7 @@ namespace canon {
 struct Notice {
   enum class Kind : u8 { declined, malformed, stale, bug };
   Kind kind;
-  std::string path;
+  Location location;
   std::string reason;
   std::string way_out;
   std::string_view pass;  // empty when the whole file stayed as it was
@@ -34,7 +34,7 @@ struct Trace {
   std::shared_ptr<const Document> after;
   std::vector<Trace> parts;
   bool excluded = false;
-  bool follows_members = false;  // a checksum file that checksums_pass rewrote
+  bool follows_members = false;  // a list whose digests now are those of the changed files
 
   bool changed() const { return input.identity() != output.identity(); }
   // Whether the file itself was left as it was, and why.
@@ -43,14 +43,15 @@ struct Trace {
 
 // Where a file lies.
 struct Place {
-  std::string path;       // as in messages: outer.deb!usr/lib/x.a
-  std::string_view name;  // among its siblings
-  const Siblings* siblings = nullptr;
+  Location location;
+  std::string_view name;         // within its tree
+  const Scope* scope = nullptr;  // null for a file that is looked at alone
 };
 
 // Throws Failure for I/O errors and limits. Bad input gives a notice, and stays as it is.
 Trace canonicalize(const Blob& input, const Place& place, const Policy& policy);
 
-std::string path_inside(std::string_view container, std::string_view member);
+// The trace of a file that --exclude matches.
+Trace leave_out(const Blob& input, const Place& place, const Policy& policy);
 
 }  // namespace canon

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <numeric>
+#include <unordered_set>
 
 #include "support/path.h"
 #include "support/text.h"
@@ -62,6 +63,15 @@ Ordering order_entries(const std::vector<Placement>& entries) {
   }
   std::ranges::stable_sort(order, {}, [&](size_t index) { return entries[index].rank; });
   return ordering;
+}
+
+Outcome find_late_directory(const std::vector<Placement>& entries) {
+  std::unordered_set<std::string_view> needed;
+  for (const Placement& entry : entries) {
+    if (needed.contains(entry.path)) return Declined{"the directory " + entry.path + " comes after a file in it", {}};
+    needed.insert(folder_of(entry.path));
+  }
+  return std::nullopt;
 }
 
 void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& carriers) {

@@ -21,6 +21,10 @@ struct Ordering {
 // By rank, then depth first by name. Entries of one name keep their order, since the last one wins.
 Ordering order_entries(const std::vector<Placement>& entries);
 
+// A directory that comes after something in it. dpkg and the kernel create no missing directories, so they cannot
+// unpack such an archive, and sorting would hide that.
+Outcome find_late_directory(const std::vector<Placement>& entries);
+
 template <class T>
 void permute(std::vector<T>& items, const std::vector<size_t>& order) {
   std::vector<T> permuted;

@@ -1,27 +1,11 @@
 #include "normalizers/folder.h"
 
-#include <fcntl.h>
-
-#include <array>
-
-#include "support/atomic_file.h"
+#include "normalizers/linked/pyc_source.h"
+#include "normalizers/owners.h"
 #include "support/path.h"
+#include "support/transaction.h"
 
 namespace canon {
-namespace {
-
-std::vector<TreeEntry> list_entries(const std::string& root, Folder::Reach reach,
-                                    std::vector<std::string>& temporary_files) {
-  std::vector<TreeEntry> entries = reach == Folder::Reach::whole_tree ? list_tree(root) : list_folder(root);
-  std::erase_if(entries, [&](const TreeEntry& entry) {
-    const bool temporary = entry.kind == FileKind::regular && is_temporary_name(entry.name);
-    if (temporary) temporary_files.push_back(join_path(root, entry.name));
-    return temporary;
-  });
-  return entries;
-}
-
-}  // namespace
 
 void FileResult::take_from(Trace& trace) {
   changed = trace.changed();
@@ -29,6 +13,12 @@ void FileResult::take_from(Trace& trace) {
   bad_ = trace.refusal() != nullptr && trace.refusal()->kind != Notice::Kind::declined;
   notices = std::move(trace.notices);
   applied = std::move(trace.applied);
+}
+
+void FileResult::decline(const Declined& why) {
+  changed = false;
+  applied.clear();
+  notices = {{Notice::Kind::declined, Location(path), why.reason, why.way_out, {}}};
 }
 
 void FileResult::attempt(const std::function<void()>& work) {
@@ -42,59 +32,109 @@ void FileResult::attempt(const std::function<void()>& work) {
   if (!error.empty()) changed = false;
 }
 
-Folder::Folder(std::string root, Reach reach, const Policy& policy)
+Folder::Folder(std::string root, Location location, Reach reach, const Policy& policy)
     : root_(std::move(root)),
+      location_(std::move(location)),
       policy_(policy),
       touches_(policy.touch && reach == Reach::whole_tree),
-      entries_(list_entries(root_, reach, temporary_files_)),
-      siblings_(names(), [this](size_t index) { return open(index); }) {
-  if (!policy.enables(umask_pass.name)) return;
-  for (const TreeEntry& entry : entries_) {
-    if (const auto status = entry.kind == FileKind::symlink ? std::nullopt : status_if_exists(path(entry)))
-      umask_.observe(status->st_mode);
+      entries_(reach == Reach::whole_tree ? list_tree(root_) : list_folder(root_)),
+      links_(*this, policy) {
+  // Rewriting one file must not change what is known about the next.
+  if (touches_ || policy.enables(umask_pass.name)) metadata();
+  if (!touches_ || !policy.keep_vouched) return;
+  for (const auto& [source, caches] : find_bytecode_caches(*this)) {
+    for (const size_t cache : caches) {
+      if (auto reason = find_mtime_obstacle({&links_, cache}, source, policy))
+        mtime_obstacles_.emplace(first_name_of(source), std::move(*reason));
+    }
   }
 }
 
-std::string Folder::path(const TreeEntry& entry) const { return join_path(root_, entry.name); }
+std::string Folder::path(size_t entry) const { return join_path(root_, entries_[entry].name); }
 
-std::vector<std::string_view> Folder::names() const {
-  std::vector<std::string_view> names;
-  names.reserve(entries_.size());
-  for (const TreeEntry& entry : entries_) names.emplace_back(entry.name);
-  return names;
+std::string Folder::link_target(size_t entry) const {
+  try {
+    return entries_[entry].kind == FileKind::symlink ? read_link(path(entry)) : "";
+  } catch (const Failure&) {
+    return "";
+  }
 }
 
-std::optional<Sibling> Folder::open(size_t index) const {
-  const TreeEntry& entry = entries_[index];
-  if (entry.kind != FileKind::regular && entry.kind != FileKind::symlink) return std::nullopt;
-  const std::optional<FileStatus> status = status_if_exists(path(entry));
-  if (!status || kind_of(*status) != FileKind::regular) return std::nullopt;
+// Ship also heeds a list that a symlink brings in from outside. A verdict must not depend on what lies there.
+std::optional<TreeFile> Folder::open(size_t entry) const {
+  const bool is_regular = entries_[entry].kind == FileKind::regular;
+  if (!is_regular &&
+      (entries_[entry].kind != FileKind::symlink || !policy_.keep_vouched || resolve(name(entry)) != entry ||
+       !S_ISREG(status_if_exists(path(entry)).value_or(FileStatus{}).st_mode)))
+    return std::nullopt;
   try {
-    const i64 time = status->st_mtim.tv_sec;
-    return Sibling{read_file(path(entry)), time,
-                   touches_ && !is_excluded(entry) ? std::optional(fixed_time(*status).tv_sec) : std::nullopt};
+    const InputFile file(path(entry));
+    if (!touches_ || !is_regular || is_excluded(entry) || mtime_obstacle(entry) != nullptr)
+      return TreeFile{file.content(), file.status().st_mtim.tv_sec, std::nullopt, false, is_regular};
+    return TreeFile{file.content(), status(entry).st_mtim.tv_sec, fixed_time(entry).tv_sec};
   } catch (const Failure&) {
     return std::nullopt;  // What cannot be read says nothing about its neighbours.
   }
 }
 
-mode_t Folder::fixed_mode(const FileStatus& status) const {
-  return policy_.enables(umask_pass.name) ? static_cast<mode_t>(umask_.fix(status.st_mode)) : status.st_mode;
+std::vector<std::string> Folder::find_leftovers() const {
+  std::vector<std::string> paths;
+  if (std::ranges::none_of(entries_, [](const TreeEntry& entry) { return temporary_tag(entry.name).has_value(); }))
+    return paths;
+  for (size_t i = 0; i < size(); ++i) paths.push_back(path(i));
+  return canon::find_leftovers(paths);
 }
 
-timespec Folder::fixed_time(const FileStatus& status) const {
+Trace Folder::canonicalize(size_t entry, const Blob& content) const {
+  const Scope scope{&links_, entry};
+  const Place place{location(entry), name(entry), &scope};
+  return is_excluded(entry) ? leave_out(content, place, policy_) : canon::canonicalize(content, place, policy_);
+}
+
+const Folder::Metadata& Folder::metadata() const {
+  std::call_once(metadata_read_, [this] {
+    OwnerRule<std::pair<uid_t, gid_t>> owners;
+    metadata_.statuses.resize(size());
+    for (size_t i = 0; i < size(); ++i) {
+      const FileStatus& status = metadata_.statuses[i] = link_status_if_exists(path(i)).value_or(FileStatus{});
+      metadata_.umask.observe(status.st_mode);
+      if (status.st_mode == 0 || is_excluded(i)) continue;
+      owners.observe(std::pair(status.st_uid, status.st_gid), status.st_mode);
+      if (S_ISREG(status.st_mode) && status.st_nlink > 1)
+        metadata_.first_names.try_emplace({status.st_dev, status.st_ino}, i);
+    }
+    metadata_.owners_are_noise = owners.is_noise();
+  });
+  return metadata_;
+}
+
+size_t Folder::first_name_of(size_t entry) const {
+  const auto found = metadata().first_names.find({status(entry).st_dev, status(entry).st_ino});
+  return found == metadata_.first_names.end() || is_excluded(entry) ? entry : found->second;
+}
+
+mode_t Folder::fixed_mode(size_t entry) const {
+  const mode_t mode = status(entry).st_mode;
+  return policy_.enables(umask_pass.name) && !is_excluded(entry) ? static_cast<mode_t>(metadata().umask.fix(mode))
+                                                                 : mode;
+}
+
+timespec Folder::fixed_time(size_t entry) const {
   const Clock clock = policy_.clock();
-  return touches_ && clock.replaces(status.st_mtim.tv_sec) ? timespec{clock.epoch, 0} : status.st_mtim;
+  const timespec time = status(entry).st_mtim;
+  const bool moves = touches_ && clock.replaces(time.tv_sec) && !is_excluded(entry) && mtime_obstacle(entry) == nullptr;
+  return moves ? timespec{clock.epoch, 0} : time;
 }
 
-void set_time(const std::string& path, timespec time) {
-  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, time}};
-  if (::utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) != 0)
-    fail_with_errno("cannot set the time");
+const std::string* Folder::mtime_obstacle(size_t entry) const {
+  const auto found = mtime_obstacles_.empty() ? mtime_obstacles_.end() : mtime_obstacles_.find(first_name_of(entry));
+  return found == mtime_obstacles_.end() ? nullptr : &found->second;
 }
 
-void set_mode(const std::string& path, mode_t mode) {
-  if (::chmod(path.c_str(), mode & 07777U) != 0) fail_with_errno("cannot set the mode");
+Attributes artifact_attributes(const std::string& path) {
+  Attributes attributes = read_attributes(path);
+  attributes.erase(selinux_label);
+  return attributes;
 }
 
 }  // namespace canon

@@ -1,10 +1,10 @@
-// A folder on disk as a container: its entries, and what they say about one another.
+// A directory on disk as a tree: its entries, their metadata, and what they say about one another.
 #pragma once
 
 #include "normalizers/engine.h"
-#include "normalizers/siblings.h"
+#include "normalizers/linked/links.h"
 #include "normalizers/umask.h"
-#include "support/file.h"
+#include "support/attributes.h"
 
 namespace canon {
 
@@ -19,6 +19,8 @@ struct FileResult {
   std::string error;
 
   void take_from(Trace& trace);
+  // Leaves the file unchanged after all.
+  void decline(const Declined& why);
   // Whether the file itself is corrupt, as opposed to something in it.
   bool is_bad() const { return bad_; }
   // Runs `work`, and keeps the reason if it fails.
@@ -30,39 +32,64 @@ struct FileResult {
 
 using ResultSink = std::function<void(const FileResult&)>;
 
-class Folder {
+class Folder final : public Tree {
  public:
   enum class Reach : u8 { top_only, whole_tree };
-  Folder(std::string root, Reach reach, const Policy& policy);
+  // `location` is what messages call the root.
+  Folder(std::string root, Location location, Reach reach, const Policy& policy);
+  Folder(const std::string& root, Reach reach, const Policy& policy) : Folder(root, Location(root), reach, policy) {}
+
+  bool is_on_disk() const override { return true; }
+  size_t size() const override { return entries_.size(); }
+  std::string_view name(size_t entry) const override { return entries_[entry].name; }
+  Location location(size_t entry) const override { return location_.below(entries_[entry].name); }
+  std::optional<TreeFile> open(size_t entry) const override;
+  std::string link_target(size_t entry) const override;
 
   const std::string& root() const { return root_; }
   const std::vector<TreeEntry>& entries() const { return entries_; }
-  std::string path(const TreeEntry& entry) const;
-  // Those that canon itself left, which entries() does not list.
-  const std::vector<std::string>& temporary_files() const { return temporary_files_; }
-  bool is_excluded(const TreeEntry& entry) const { return policy_.is_excluded(path(entry)); }
-  // Null when the policy has no use for them.
-  const Siblings* siblings() const { return policy_.store ? nullptr : &siblings_; }
+  std::string path(size_t entry) const;
+  bool is_excluded(size_t entry) const { return !policy_.excludes.empty() && policy_.is_excluded(location(entry)); }
+  Links& links() const { return links_; }
+  // The temporary files that a killed run left.
+  std::vector<std::string> find_leftovers() const;
 
-  // The mode and time that an entry should end up with.
-  mode_t fixed_mode(const FileStatus& status) const;
-  timespec fixed_time(const FileStatus& status) const;
+  // Runs the engine on a regular file of this directory.
+  Trace canonicalize(size_t entry, const Blob& content) const;
+
+  // The metadata of all entries is read once, at the first of these calls. An entry that has gone has mode 0.
+  const FileStatus& status(size_t entry) const { return metadata().statuses[entry]; }
+  // The first entry that is the same file.
+  size_t first_name_of(size_t entry) const;
+  bool owners_are_noise() const { return metadata().owners_are_noise; }
+  // The mode and mtime that an entry should end up with.
+  mode_t fixed_mode(size_t entry) const;
+  timespec fixed_time(size_t entry) const;
+  // Why --touch leaves this Python source's mtime alone. Null for all other entries.
+  const std::string* mtime_obstacle(size_t entry) const;
 
  private:
-  std::vector<std::string_view> names() const;
-  std::optional<Sibling> open(size_t index) const;
+  struct Metadata {
+    std::vector<FileStatus> statuses;
+    std::map<std::pair<dev_t, ino_t>, size_t> first_names;
+    UmaskRemover umask;
+    bool owners_are_noise = true;
+  };
+  const Metadata& metadata() const;
 
   std::string root_;
+  Location location_;
   const Policy& policy_;
   bool touches_;
-  std::vector<std::string> temporary_files_;
   std::vector<TreeEntry> entries_;
-  Siblings siblings_;
-  UmaskRemover umask_;
+  mutable Links links_;
+  mutable std::once_flag metadata_read_;
+  mutable Metadata metadata_;
+  std::map<size_t, std::string> mtime_obstacles_;  // by the first name of a source
 };
 
-// Sets the time of a file, folder or symlink.
-void set_time(const std::string& path, timespec time);
-void set_mode(const std::string& path, mode_t mode);
+// This extended attribute comes from the host's policy. All others belong to the artifact.
+inline constexpr const char* selinux_label = "security.selinux";
+Attributes artifact_attributes(const std::string& path);
 
 }  // namespace canon

@@ -11,7 +11,8 @@
 
 namespace canon {
 
-class Siblings;
+class Tree;
+struct Scope;
 
 struct Head {
   std::string_view bytes;  // the first kilobyte
@@ -31,8 +32,14 @@ struct Part {
   Blob* content = nullptr;  // null when it is no file
   Use use = Use::normalize;
   std::optional<i64> time;
-  std::optional<i64> new_time;  // what the container's passes will make of it; none when they leave times alone
-  bool time_is_local = false;   // a DOS time: rounded to two seconds, in an unknown zone
+  std::optional<i64> new_time;         // what the container's passes will make of it; none when they leave times alone
+  bool time_is_local = false;          // a DOS time: rounded to two seconds, in an unknown zone
+  std::string link_target = {};        // of a symlink
+  std::string_view kept_because = {};  // why ship may not change it, which is reported if passes would
+
+  bool can_change(const Policy& policy) const {
+    return use != Use::opaque && (!policy.keep_vouched || (use != Use::vouched && kept_because.empty()));
+  }
 };
 
 struct Parts {
@@ -44,12 +51,15 @@ struct Parts {
 struct Context {
   const Policy& policy;
   Clock clock;
-  std::string_view name;  // within the container
-  const Siblings* siblings = nullptr;
+  std::string_view name;       // within the container
+  const Tree* tree = nullptr;  // of which the file is an entry
+  const Scope* scope = nullptr;
   bool times_move = false;  // The container's file times get fixed.
   bool build_ids_in_use = false;
-  std::vector<bool> editable_parts;  // for each part, whether it is of a type that passes edit
+  std::vector<bool> editable_parts = {};  // for each part, whether it is of a type that passes edit
 
+  // Whether another file or a package's metadata depends on this build-id.
+  bool needs_build_id(std::string_view id, u64 file_size) const;
   // For Part::new_time.
   std::optional<i64> time_after(std::string_view pass, i64 time) const {
     return policy.enables(pass) ? std::optional(clock.fix(time)) : std::nullopt;

@@ -5,6 +5,7 @@
 #include "normalizers/registry.h"
 #include "normalizers/stamps.h"
 #include "normalizers/tar.h"
+#include "normalizers/trailer.h"
 #include "support/path.h"
 #include "support/regex.h"
 #include "support/text.h"
@@ -100,7 +101,8 @@ void repack_checksums(tar::Archive& gem) {
 Outcome decline(const tar::Archive& gem, const Policy& policy) {
   const bool is_signed =
       std::ranges::any_of(gem.entries, [](const tar::Entry& entry) { return entry.name.ends_with(".sig"); });
-  return is_signed && policy.keep_vouched ? Declined{"it is signed", {}} : tar::find_unsupported(gem);
+  if (is_signed && policy.keep_vouched) return Declined{"it is signed", {}};
+  return gem.trailer.empty() ? tar::find_unsupported(gem) : decline_trailer(gem.trailer, policy);
 }
 
 Parts parts(tar::Archive& gem, const Context& context) {

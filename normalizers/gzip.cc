@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "formats/cpio.h"
 #include "formats/stream.h"
 #include "formats/tar.h"
 #include "normalizers/registry.h"
+#include "normalizers/trailer.h"
 
 namespace canon {
 namespace {
@@ -31,8 +31,8 @@ void repack(Gzip& doc, std::optional<int> level) {
 }
 
 // Alpine's packages sign their compressed members, headers included.
-Outcome decline(const Gzip& doc, const Policy& /*policy*/) {
-  if (cpio::follows_in(doc.file.trailer)) return Declined{"the cpio archive after it has to stay aligned", {}};
+Outcome decline(const Gzip& doc, const Policy& policy) {
+  if (Outcome declined = decline_trailer(doc.file.trailer, policy)) return declined;
   if (doc.file.members.size() == 1) return std::nullopt;
   const std::string head = doc.file.content.head(kib + tar::block_size);
   for (size_t at = 0; at < head.size(); at += tar::block_size) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "normalizers/folder.h"
+#include "support/atomic_file.h"
 
 namespace canon {
 

@@ -3,6 +3,7 @@
 #include "normalizers/registry.h"
 #include "normalizers/stamps.h"
 #include "support/path.h"
+#include "support/regex.h"
 #include "support/text.h"
 
 namespace canon {
@@ -33,13 +34,24 @@ Section take_section(std::string_view& rest) {
   return section;
 }
 
+// The JVM refuses a jar whose manifest has any other kind of line. Dropping such a line would hide that.
+bool is_well_formed(const Attribute& attribute) {
+  constexpr size_t longest_line = 511;
+  static const Regex start(R"(^[A-Za-z0-9_-]{1,70}: )");
+  for (std::string_view rest = attribute.text; !rest.empty();) {
+    if (without_line_ending(take_java_line(rest)).size() > longest_line) return false;
+  }
+  return start.occurs_in(attribute.text);
+}
+
 Stamps find_build_attributes(std::string_view manifest) {
   std::string_view rest = without_byte_order_mark(manifest);
   Stamps stamps;
   for (const Attribute& attribute : take_section(rest).attributes) {
     if (is_one_of(attribute.name, {"built-by", "built-on", "built-at", "built-date", "built-time", "built-host",
                                    "build-by", "build-user", "build-host", "build-date", "build-date-utc", "build-time",
-                                   "build-timestamp", "bnd-lastmodified", "implementation-build-date"})) {
+                                   "build-timestamp", "bnd-lastmodified", "implementation-build-date"}) &&
+        is_well_formed(attribute)) {
       stamps.push_back(attribute.text);
     }
   }
@@ -56,10 +68,13 @@ Stamps find_digests(std::string_view manifest) {
     const size_t before = stamps.size();
     for (const Attribute& attribute : section.attributes) {
       const bool names_hash = attribute.name.starts_with("sha") || attribute.name.starts_with("md");
-      if (names_hash && attribute.name.ends_with("-digest")) stamps.push_back(attribute.text);
+      if (names_hash && attribute.name.ends_with("-digest") && is_well_formed(attribute))
+        stamps.push_back(attribute.text);
     }
     const size_t digests = stamps.size() - before;
-    if (digests == 0 || digests + 1 != section.attributes.size() || section.attributes[0].name != "name") continue;
+    if (digests == 0 || digests + 1 != section.attributes.size() || section.attributes[0].name != "name" ||
+        !is_well_formed(section.attributes[0]))
+      continue;
     stamps.resize(before);
     stamps.push_back(section.text);
   }

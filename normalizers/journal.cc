@@ -51,6 +51,7 @@ Json to_json(const Record& record) {
                {"passes", record.passes},
                {"notices", remarks},
                {"bad", record.is_bad}});
+  if (!record.depends.empty()) json["depends"] = record.depends;
   return json;
 }
 
@@ -64,6 +65,7 @@ Record record_from(const Json& json) {
   record.output = stamp_from(json.at("output"));
   record.format = json.at("format");
   record.passes = json.at("passes").get<std::vector<std::string>>();
+  record.depends = json.value("depends", "");
   record.is_bad = json.at("bad");
   for (const Json& remark : json.at("notices")) {
     record.remarks.push_back({remark.at("kind"), remark.at("path"), remark.at("message")});
@@ -125,6 +127,9 @@ std::string journal_name(std::string_view name) { return valid_utf8(replace_all(
 
 std::string settings_of(const Policy& policy) {
   const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
+  std::vector<std::string> excludes;
+  excludes.reserve(policy.excludes.size());
+  for (const PathPattern& pattern : policy.excludes) excludes.push_back(pattern.as_given());
   const Json options{{"profile", policy.store ? "compare" : "ship"},
                      {"passes", json_list(policy.passes)},
                      {"epoch", or_null(policy.epoch)},
@@ -133,7 +138,7 @@ std::string settings_of(const Policy& policy) {
                      {"level", or_null(policy.level)},
                      {"repair", policy.repair},
                      {"ignore-checksums", !policy.heeds_checksum_files},
-                     {"exclude", json_list(policy.excludes)},
+                     {"exclude", json_list(excludes)},
                      {"build-root", json_text(policy.enables("pyc.build-root") ? policy.build_root : "")}};
   return to_text({{"form", policy.form}, {"codecs", codec_versions()}, {"options", options}}, -1);
 }
@@ -148,10 +153,12 @@ Records read_journals(const std::string& destination) {
   return records;
 }
 
-JournalWriter::JournalWriter(const std::string& destination, Shard shard)
+JournalWriter::JournalWriter(const std::string& destination, Shard shard, bool is_private)
     : path_(fmt::format("{}/shard-{}-of-{}.jsonl", join_path(destination, journal_folder), shard.index, shard.count)) {
   naming_failures(path_, [&] {
-    make_folders(std::string(folder_of(path_)));
+    const std::string directory(folder_of(path_));
+    make_folders(directory);
+    if (is_private && (file_status(directory).st_mode & (S_IRWXG | S_IRWXO)) != 0) set_mode(directory, S_IRWXU);
     file_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
     if (!file_.is_open()) fail_with_errno("cannot write");
     // Without locks, two writers only do some files twice.

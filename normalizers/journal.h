@@ -49,11 +49,12 @@ struct Record {
   std::string format;
   std::vector<std::string> passes;
   std::vector<Remark> remarks;
+  std::string depends;  // stands for the other files that the output depends on, such as a bytecode cache's source
   std::string error;    // There is no output then.
   bool is_bad = false;  // The input is corrupt, and was copied as it is.
 
   std::string settings;  // of its run
-  std::string vouchers;  // stands for the checksum and signature files that SRC held in its run
+  std::string vouchers;  // stands for the digests and signatures that SRC held in its run
 };
 
 // JSON holds only Unicode, so other bytes are escaped, in a way that keeps two names apart.
@@ -69,7 +70,8 @@ Records read_journals(const std::string& destination);
 class JournalWriter {
  public:
   // Waits while another process writes this shard's journal.
-  JournalWriter(const std::string& destination, Shard shard);
+  // A private journal does not show other users the names in a private directory.
+  JournalWriter(const std::string& destination, Shard shard, bool is_private);
 
   void append(Record record);
   void sync() const;

@@ -41,8 +41,8 @@ using Outcome = std::optional<Declined>;
 inline constexpr PassInfo signature_pass{"signature", "drop embedded signatures", Effect::discards};
 inline constexpr PassInfo build_id_pass{"elf.build-id", "zero build-ids and debuglinks, and what names them",
                                         Effect::discards};
-inline constexpr PassInfo checksums_pass{
-    "file.checksums", "make checksum files in an archive follow the members that they list", Effect::discards};
+inline constexpr PassInfo checksums_pass{"file.checksums", "make lists of digests follow the files that they list",
+                                         Effect::discards};
 
 inline constexpr std::string_view signature_remark = "a signature was ignored, and not checked";
 inline constexpr std::string_view build_id_remark =

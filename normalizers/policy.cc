@@ -22,21 +22,6 @@ void require_known(const std::vector<std::string>& globs) {
 
 }  // namespace
 
-bool Policy::is_excluded(std::string_view path) const {
-  if (excludes.empty()) return false;
-  const std::string rooted = "/" + std::string(path);
-  for (std::string_view glob : excludes) {
-    while (glob.starts_with("./") || glob.starts_with('/')) glob.remove_prefix(glob.find('/') + 1);
-    while (glob.ends_with('/')) glob.remove_suffix(1);
-    // "*/x" also matches an x at the top, and what lies in an excluded folder is excluded too.
-    if (glob.starts_with("*/")) glob.remove_prefix(2);
-    for (const char* after : {"", "/*"}) {
-      if (matches_glob(fmt::format("*[/!]{}{}", glob, after), rooted)) return true;
-    }
-  }
-  return false;
-}
-
 Policy make_policy(Profile profile, const std::vector<std::string>& enable, const std::vector<std::string>& skip,
                    int form) {
   require_known(enable);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "normalizers/pass.h"
+#include "support/location.h"
 
 namespace canon {
 
@@ -37,7 +38,7 @@ struct Policy {
   bool keep_vouched = true;  // Leave alone what a signature or a digest elsewhere is known to cover.
   bool heeds_checksum_files = true;
   bool drop_excluded = false;  // Empty an excluded member, instead of leaving it alone.
-  std::vector<std::string> excludes;
+  std::vector<PathPattern> excludes;
   std::function<bool(std::string_view format, std::string_view name)> wants;  // of files on disk; empty wants all
   std::string build_root;
   unsigned max_depth = 32;
@@ -48,8 +49,9 @@ struct Policy {
 
   bool enables(std::string_view pass) const { return passes.contains(pass); }
   bool runs(const PassInfo& pass) const { return pass.forms.contains(form) && enables(pass.name); }
-  // A glob may match the whole path, or the part of it after any "/" or "!".
-  bool is_excluded(std::string_view path) const;
+  bool is_excluded(const Location& location) const {
+    return std::ranges::any_of(excludes, [&](const PathPattern& pattern) { return pattern.matches(location); });
+  }
   Clock clock() const { return {epoch.value_or(default_epoch), clamp}; }
   // None means stored.
   std::optional<int> level_or(int usual) const { return store ? std::nullopt : std::optional(level.value_or(usual)); }

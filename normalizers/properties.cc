@@ -27,7 +27,11 @@ Stamps find_dates(const Text& file) {
     const bool is_cut = !file.rest.empty() && !line.ends_with('\n') && !line.ends_with('\r');
     if (is_cut) break;
     if (!trim(line).empty() && !is_comment(line)) break;
-    if (date.matches(line)) dates.push_back(line);
+    // Java takes a byte order mark for the start of a key. So the line behind it is no comment, and may be continued.
+    const bool follows_mark =
+        file.head.starts_with(byte_order_mark) && line.data() == &file.head[byte_order_mark.size()];
+    if (follows_mark && without_line_ending(line).ends_with('\\')) break;
+    if (date.matches(line)) dates.push_back(follows_mark ? without_line_ending(line).substr(1) : line);
   }
   return dates;
 }

@@ -1,7 +1,7 @@
 #include "formats/pyc.h"
 
+#include "normalizers/linked/pyc_source.h"
 #include "normalizers/registry.h"
-#include "normalizers/siblings.h"
 #include "normalizers/stamps.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -41,21 +41,19 @@ void renumber(Module& module) {
   for (const u32 offset : std::exchange(module.idle_flags, {})) clear_flag(offset);
 }
 
-std::optional<Sibling> find_source(const Context& context) {
-  return context.siblings != nullptr ? context.siblings->find(source_of(context.name).name) : std::nullopt;
+std::optional<TreeFile> open_source(const Context& context) {
+  const std::optional<size_t> source =
+      context.tree != nullptr ? find_source(*context.tree, context.name) : std::nullopt;
+  return source ? context.tree->open(*source) : std::nullopt;
 }
 
-// A zip's own time is rounded to two seconds, in a zone that it does not name.
-bool is_current(const Module& module, u64 time_offset, const Sibling& source) {
-  constexpr i64 quarter_hour = 900;
-  constexpr i64 widest_zone = 56 * quarter_hour;
-  if (load<u32>(module.bytes, time_offset + 4) != static_cast<u32>(source.content.size())) return false;
-  const i64 gap = std::abs(i64{load<u32>(module.bytes, time_offset)} - static_cast<u32>(source.time.value_or(0)));
-  return gap == 0 || (source.time_is_local && gap <= widest_zone + 1 && (gap + 1) % quarter_hour <= 2);
+bool is_current(const Module& module, u64 time_offset, const TreeFile& source) {
+  return load<u32>(module.bytes, time_offset + 4) == static_cast<u32>(source.content.size()) &&
+         is_source_time(load<u32>(module.bytes, time_offset), source);
 }
 
 // A cache that was stale stays so: it may hold other code than its source.
-void follow(Module& module, u64 time_offset, const Sibling& source, i64 new_time) {
+void follow(Module& module, u64 time_offset, const TreeFile& source, i64 new_time) {
   const i64 stale_time = new_time == 0 ? 1 : 0;
   store<u32>(module.bytes, time_offset,
              static_cast<u64>(is_current(module, time_offset, source) ? new_time : stale_time));
@@ -64,18 +62,20 @@ void follow(Module& module, u64 time_offset, const Sibling& source, i64 new_time
 void fix_time(Module& module, const Context& context) {
   if (!module.time_offset || context.policy.enables(zero_time_pass.name)) return;
   const u64 offset = *module.time_offset;
-  if (const std::optional<Sibling> source = find_source(context)) {
+  if (const std::optional<TreeFile> source = open_source(context)) {
     if (source->new_time) follow(module, offset, *source, *source->new_time);
     return;
   }
-  const bool source_may_be_elsewhere = context.siblings == nullptr || source_of(context.name).is_out_of_sight;
+  // A source in another package or image layer may get the same epoch, which would make a stale cache current.
+  const bool source_may_be_elsewhere =
+      context.tree == nullptr || source_of(context.name).is_required || find_source(*context.tree, context.name);
   if (!context.times_move || (source_may_be_elsewhere && context.policy.keep_vouched)) return;
   store<u32>(module.bytes, offset, static_cast<u64>(context.clock.fix(load<u32>(module.bytes, offset))));
 }
 
 void zero_time(Module& module, const Context& context) {
   if (!module.time_offset || load<u32>(module.bytes, *module.time_offset) == 0) return;
-  if (const std::optional<Sibling> source = find_source(context))
+  if (const std::optional<TreeFile> source = open_source(context))
     return follow(module, *module.time_offset, *source, 0);
   store<u32>(module.bytes, *module.time_offset, 0);
 }
@@ -121,13 +121,21 @@ Description describe(const Module& module, const Policy& policy) {
       noise_field("file name", join(names, ", "), build_root_pass.name),
       derived_field("reference flags", fingerprint(Blob(std::move(code))), references_pass.name),
   });
+  // These are the two times that the compare form gives a cache beside its source.
+  if (policy.store && time <= 1)
+    description.fields[0].value =
+        time == 0 ? "the same as the source's" : "not the source's, so Python ignores this file";
   description.is_complete = true;
   return description;
 }
 
-bool sniff(const Head& head) {
-  return has_magic(head.bytes, has_extension(head.name, ".pyc") || has_extension(head.name, ".pyo"));
+Outcome decline(const Module& module, const Policy& policy) {
+  constexpr u16 last_magic_of_form_1 = 3627;
+  if (since_form_2.contains(policy.form) || load<u16>(module.bytes, 0) <= last_magic_of_form_1) return std::nullopt;
+  return Declined{"form 1 does not read the bytecode of Python 3.15", {}};
 }
+
+bool sniff(const Head& head) { return has_magic(head.bytes, is_bytecode_name(head.name)); }
 
 }  // namespace
 }  // namespace canon::pyc
@@ -144,5 +152,6 @@ canon::Handler canon::pyc_handler() {
                  {zero_time_pass, always<zero_time>},
                  {references_pass, always<renumber>}},
       .describe = describe,
+      .decline = decline,
   });
 }

@@ -4,12 +4,13 @@
 #include <sys/stat.h>
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "formats/listing.h"
 #include "formats/tar_header.h"
 #include "normalizers/entries.h"
+#include "normalizers/owners.h"
 #include "normalizers/registry.h"
+#include "normalizers/trailer.h"
 #include "normalizers/umask.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -40,16 +41,6 @@ Outcome find_link_hazard(const Archive& archive, const std::vector<size_t>& carr
   return std::nullopt;
 }
 
-// dpkg cannot install such a package, and sorting would hide that.
-Outcome find_orphan(const std::vector<Placement>& entries) {
-  std::unordered_set<std::string_view> wanted;
-  for (const Placement& entry : entries) {
-    if (wanted.contains(entry.path)) return Declined{entry.path + " comes after what it holds", {}};
-    wanted.insert(folder_of(entry.path));
-  }
-  return std::nullopt;
-}
-
 // Readers need the data under the first name of a set.
 void move_data_to_first_names(Archive& archive, const std::vector<size_t>& order, const std::vector<size_t>& carriers) {
   std::vector<Entry>& entries = archive.entries;
@@ -67,7 +58,10 @@ void move_data_to_first_names(Archive& archive, const std::vector<size_t>& order
   }
 }
 
-Outcome decline(const Archive& archive, const Policy& /*policy*/) {
+Outcome decline(const Archive& archive, const Policy& policy) {
+  if (!archive.has_end_marker && !since_form_2.contains(policy.form))
+    return Declined{"form 1 does not read a tar archive without an end marker", {}};
+  if (Outcome declined = decline_trailer(archive.trailer, policy)) return declined;
   for (const Entry& entry : archive.entries) {
     if (is_one_of(entry.name, {".PKGINFO", ".MTREE", "stargz.index.json"}) || entry.name.starts_with(".SIGN.")) {
       return Declined{entry.name + " describes its exact bytes", {}};
@@ -140,7 +134,7 @@ std::vector<Part> list_parts(Archive& archive, const Context& context, std::stri
     const bool editable = entry.type == regular && !entry.sparse && entry.padding.empty();
     parts.push_back({path_of(entry), has_data ? &entry.data : nullptr,
                      editable ? Part::Use::normalize : Part::Use::opaque, entry.time,
-                     context.time_after(time_pass, entry.time)});
+                     context.time_after(time_pass, entry.time), false, entry.type == symlink ? entry.link : ""});
   }
   share_hard_links(parts, find_carriers(archive));
   return parts;
@@ -154,14 +148,13 @@ void fix_times(Archive& archive, const Clock& clock) {
   }
 }
 
-// One owner throughout is whoever ran the build. Several are deliberate, and root must never gain a setuid file.
 void reset_owners(Archive& archive) {
-  const auto first = std::ranges::find_if_not(archive.entries, is_global);
-  const bool deliberate = std::ranges::any_of(archive.entries, [&](const Entry& entry) {
-    return !is_global(entry) && (entry.owner != first->owner || (entry.mode & (S_ISUID | S_ISGID)) != 0);
-  });
+  OwnerRule<Owner> owners;
+  for (const Entry& entry : archive.entries) {
+    if (!is_global(entry)) owners.observe(entry.owner, entry.mode);
+  }
   for (Entry& entry : archive.entries) {
-    if (!deliberate || is_global(entry)) entry.owner = {0, 0, "root", "root"};
+    if (owners.is_noise() || is_global(entry)) entry.owner = {0, 0, "root", "root"};
   }
 }
 
@@ -194,7 +187,7 @@ Outcome sort_entries(Archive& archive, Order order) {
   if (!std::ranges::is_partitioned(archive.entries, is_global))
     hazard = Declined{"a global header applies to some entries only", {}};
   if (!hazard) hazard = find_link_hazard(archive, carriers, ordering.repeats_names);
-  if (!hazard && order == Order::as_dpkg_deb && ordering.moves()) hazard = find_orphan(placements);
+  if (!hazard && order == Order::as_dpkg_deb && ordering.moves()) hazard = find_late_directory(placements);
   if (hazard) return ordering.moves() ? hazard : std::nullopt;
   move_data_to_first_names(archive, ordering.order, carriers);
   permute(archive.entries, ordering.order);
@@ -246,7 +239,7 @@ Format<Archive> format() {
   return {
       .name = "tar",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = read,
+      .read = read_maybe_unterminated,
       .write = write,
       .passes =
           {

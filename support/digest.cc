@@ -72,4 +72,15 @@ std::string base64url(std::string_view bytes) {
   return text;
 }
 
+std::string from_base64(std::string_view digits) {
+  std::vector<unsigned char> input(digits.begin(), digits.end());
+  std::ranges::replace(input, '-', '+');
+  std::ranges::replace(input, '_', '/');
+  input.resize(round_up(input.size(), 4), 'A');
+  std::vector<unsigned char> output(input.size());
+  EVP_DecodeBlock(output.data(), input.data(), static_cast<int>(input.size()));
+  output.resize(digits.size() * 3 / 4);
+  return {output.begin(), output.end()};
+}
+
 }  // namespace canon

@@ -19,5 +19,7 @@ std::string fingerprint(const Blob& content);
 
 // The URL-safe alphabet without padding, as Python's RECORD files use it.
 std::string base64url(std::string_view bytes);
+// It takes either alphabet, without padding.
+std::string from_base64(std::string_view digits);
 
 }  // namespace canon

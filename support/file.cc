@@ -127,10 +127,15 @@ FileStatus file_status(const std::string& path) {
   fail_with_errno("cannot open");
 }
 
-FileStatus link_status(const std::string& path) {
+std::optional<FileStatus> link_status_if_exists(const std::string& path) {
   FileStatus status{};
-  if (::lstat(path.c_str(), &status) != 0) fail_with_errno("cannot open");
+  if (::lstat(path.c_str(), &status) != 0) return std::nullopt;
   return status;
+}
+
+FileStatus link_status(const std::string& path) {
+  if (const auto status = link_status_if_exists(path)) return *status;
+  fail_with_errno("cannot open");
 }
 
 std::string read_link(const std::string& path) {

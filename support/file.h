@@ -63,11 +63,13 @@ FileKind kind_of(const FileStatus& status);
 inline bool same_inode(const FileStatus& a, const FileStatus& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
+inline bool is_sparse(const FileStatus& status) { return status.st_blocks * 512 + 4096 <= status.st_size; }
 inline bool operator==(timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
-// These follow a symlink; link_status does not.
+// These follow a symlink; the link_ ones do not.
 FileStatus file_status(const std::string& path);
 std::optional<FileStatus> status_if_exists(const std::string& path);
 FileStatus link_status(const std::string& path);
+std::optional<FileStatus> link_status_if_exists(const std::string& path);
 std::string read_link(const std::string& path);
 // Absolute and without symlinks. The end of the path need not exist.
 std::string real_path(const std::string& path);

@@ -62,6 +62,12 @@ std::string lower(std::string_view text) {
   return lowered;
 }
 
+std::string upper(std::string_view text) {
+  std::string raised(text);
+  for (char& c : raised) c = is_letter(c) ? static_cast<char>(to_lower(c) - 'a' + 'A') : c;
+  return raised;
+}
+
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, [](char x, char y) { return to_lower(x) == to_lower(y); });
 }
@@ -128,6 +134,13 @@ std::string hex(std::string_view bytes) {
     text += digits[static_cast<u8>(byte) % 16];
   }
   return text;
+}
+
+std::string from_hex(std::string_view digits) {
+  std::string bytes(digits.size() / 2, '\0');
+  for (size_t i = 0; i < bytes.size(); ++i)
+    bytes[i] = static_cast<char>(parse_number(digits.substr(2 * i, 2), 16).value_or(0));
+  return bytes;
 }
 
 std::string human_size(u64 size) {

@@ -26,6 +26,7 @@ inline bool is_one_of(std::string_view text, std::initializer_list<std::string_v
 }
 
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
@@ -47,6 +48,8 @@ std::string join(const auto& items, std::string_view separator) {
 // The whole text must be digits of `base`.
 std::optional<u64> parse_number(std::string_view text, int base = 10);
 std::string hex(std::string_view bytes);
+// `digits` holds an even number of hex digits.
+std::string from_hex(std::string_view digits);
 std::string human_size(u64 size);
 // "1 file", "2 files".
 std::string counted(u64 count, std::string_view noun);

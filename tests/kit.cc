@@ -54,7 +54,7 @@ void InFolder::TearDown() {
 }
 
 Trace normalized(const Blob& input, std::string_view name, const Policy& policy) {
-  return canonicalize(input, {std::string(name), name, nullptr}, policy);
+  return canonicalize(input, {Location(std::string(name)), name}, policy);
 }
 
 }  // namespace canon::test

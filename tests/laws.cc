@@ -12,7 +12,7 @@ Trace run(Profile profile, const Blob& input, std::string_view name) {
   policy.max_size = size_limit;
   policy.level = 1;
   policy.name_passes = true;
-  return canonicalize(input, {std::string(name), name, nullptr}, policy);
+  return canonicalize(input, {Location(std::string(name)), name}, policy);
 }
 
 bool is_lossless(const Blob& input, std::string_view name) {

@@ -49,12 +49,16 @@ class Explainer {
   Explainer(const Policy& policy, Explanation& out)
       : policy_(policy), out_(out), allowance_(policy.max_size, policy.max_members) {}
 
-  void compare(const Trace& a, const Trace& b, const std::string& path) {
+  void compare(const Trace& a, const Trace& b, const Location& path) {
     const bool same_output = a.output == b.output;
     if (same_output && ((!a.changed() && !b.changed()) || a.input == b.input)) return;
     if (a.excluded && b.excluded) return out_.add_excluded(path);
     if (same_output && (a.follows_members || b.follows_members))
       return out_.add_noise(path, checksums_pass.name, "digests");
+    if (a.input == b.input && (a.follows_members || b.follows_members)) {
+      return out_.add(path, {Cause::stale_digest, "both sides list the same digests, but the listed files differ",
+                             usual_fix(Cause::stale_digest)});
+    }
     const size_t findings = out_.findings_added();
     const size_t noise = out_.noise_added();
     if (a.after && b.after && a.handler == b.handler)
@@ -70,14 +74,14 @@ class Explainer {
   }
 
  private:
-  void add_noise(const FieldDifference& difference, const std::string& path) {
+  void add_noise(const FieldDifference& difference, const Location& path) {
     const Field& field = difference.either();
     const std::string_view remark =
         difference.b != nullptr && field.remark.empty() ? difference.b->remark : field.remark;
     if (policy_.enables(field.pass)) out_.add_noise(path, field.pass, field.name, remark);
   }
 
-  void compare_containers(const Trace& a, const Trace& b, const std::string& path, bool same_output) {
+  void compare_containers(const Trace& a, const Trace& b, const Location& path, bool same_output) {
     const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path);
     std::unordered_set<std::string> remaining;
     if (!same_output) {
@@ -85,7 +89,7 @@ class Explainer {
                           [&](const FieldDifference& difference) {
                             remaining.insert(key_of(difference));
                             if (difference.either().derived || renamed.contains(std::string(difference.member))) return;
-                            out_.add(path_inside(path, difference.member),
+                            out_.add(path.member(difference.member),
                                      explain_field(difference, find_decline(a, b, difference.either().pass)));
                           });
     }
@@ -107,11 +111,11 @@ class Explainer {
 
   // Returns the names of debug files that were paired although their build-ids, and so their names, differ.
   std::unordered_set<std::string> compare_parts(const std::vector<Trace>& a, const std::vector<Trace>& b,
-                                                const std::string& path) {
+                                                const Location& path) {
     std::array<std::vector<const Trace*>, 2> debug_files;
     for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
       if (i != unpaired && j != unpaired) {
-        compare(a[i], b[j], path_inside(path, a[i].name));
+        compare(a[i], b[j], path.member(a[i].name));
       } else if (const Trace& alone = i == unpaired ? b[j] : a[i]; without_build_id(alone.name) != alone.name) {
         debug_files.at(i == unpaired ? 1 : 0).push_back(&alone);
       }
@@ -122,7 +126,7 @@ class Explainer {
       std::ranges::stable_sort(files, {}, [](const Trace* file) { return file->input.size(); });
     for (size_t i = 0; i < debug_files[0].size(); ++i) {
       const size_t findings = out_.findings_added();
-      compare(*debug_files[0][i], *debug_files[1][i], path_inside(path, debug_files[0][i]->name));
+      compare(*debug_files[0][i], *debug_files[1][i], path.member(debug_files[0][i]->name));
       if (out_.findings_added() > findings) renamed.insert({debug_files[0][i]->name, debug_files[1][i]->name});
     }
     return renamed;
@@ -139,7 +143,7 @@ class Explainer {
     }
   }
 
-  void name_noise_in_file(const Trace& a, const Trace& b, const std::string& path) {
+  void name_noise_in_file(const Trace& a, const Trace& b, const Location& path) {
     const Handler* handler = a.handler != nullptr ? a.handler : b.handler;
     const std::unique_ptr<Document> x = reread(handler, a.input);
     const std::unique_ptr<Document> y = reread(handler, b.input);
@@ -148,7 +152,7 @@ class Explainer {
                           [&](const FieldDifference& difference) { add_noise(difference, path); });
   }
 
-  void blame_encoding(const Trace& trace, const std::string& path) {
+  void blame_encoding(const Trace& trace, const Location& path) {
     if (trace.handler == nullptr) return;
     const std::vector<PassInfo>& passes = trace.handler->passes;
     const auto encoding =
@@ -162,10 +166,10 @@ class Explainer {
     if (!has_refusal(trace, Notice::Kind::stale)) return trace.output;
     Policy repairing = policy_;
     repairing.repair = true;
-    return canonicalize(trace.input, {trace.name, trace.name, nullptr}, repairing).output;
+    return canonicalize(trace.input, {Location(trace.name), trace.name}, repairing).output;
   }
 
-  void compare_files(const Trace& a, const Trace& b, const std::string& path) {
+  void compare_files(const Trace& a, const Trace& b, const Location& path) {
     const bool a_corrupt = has_refusal(a, Notice::Kind::malformed);
     if (a_corrupt != has_refusal(b, Notice::Kind::malformed)) {
       Finding finding = explain_bytes(a.input, b.input, {});
@@ -193,7 +197,7 @@ class Explainer {
   }
 
   // Whether named fields account for the whole difference.
-  bool compare_fields(const Handler* handler, const Blob& a, const Blob& b, const std::string& path) {
+  bool compare_fields(const Handler* handler, const Blob& a, const Blob& b, const Location& path) {
     const std::unique_ptr<Document> x = reread(handler, a);
     const Description first = x ? x->describe(policy_) : Description();
     const std::unique_ptr<Document> y = first.is_complete ? reread(handler, b) : nullptr;
@@ -208,20 +212,20 @@ class Explainer {
     return is_explained && finding;
   }
 
-  ForeignArchive open_foreign(const Trace& trace, listing::Kind kind, const std::string& path) {
+  ForeignArchive open_foreign(const Trace& trace, listing::Kind kind, const Location& path) {
     ForeignArchive archive;
     const bool is_stream = kind == listing::Kind::lz4 || kind == listing::Kind::lzip;
     listing::read(trace.input, kind, &allowance_, [&](listing::Entry entry) {
       entry.name = is_stream ? "" : clean_path(entry.name.value_or("?"));
       const std::string_view name = is_stream ? without_extension(trace.name) : *entry.name;
-      archive.parts.push_back(canonicalize(entry.content, {path_inside(path, *entry.name), name, nullptr}, policy_));
+      archive.parts.push_back(canonicalize(entry.content, {path.member(*entry.name), name, nullptr}, policy_));
       archive.parts.back().name = *entry.name;
       archive.entries.push_back(std::move(entry));
     });
     return archive;
   }
 
-  bool compare_foreign(const Trace& a, const Trace& b, const std::string& path) {
+  bool compare_foreign(const Trace& a, const Trace& b, const Location& path) {
     const std::optional<listing::Kind> kind = listing::foreign_kind(a.input);
     if (!kind || kind != listing::foreign_kind(b.input) || foreign_depth_ >= policy_.max_depth) return false;
     std::array<ForeignArchive, 2> archives;
@@ -239,7 +243,7 @@ class Explainer {
       if (times && out_.findings_added() > findings) return true;
       for_each_difference(archives[0].describe(), archives[1].describe(), [&](const FieldDifference& difference) {
         if ((difference.either().cause == Cause::timestamp) == times)
-          out_.add(path_inside(path, difference.member), explain_field(difference, nullptr));
+          out_.add(path.member(difference.member), explain_field(difference, nullptr));
       });
     }
     if (out_.findings_added() > findings) return true;
@@ -249,7 +253,7 @@ class Explainer {
     return true;
   }
 
-  void add_stale_values(const Trace& a, const Trace& b, const std::string& path) {
+  void add_stale_values(const Trace& a, const Trace& b, const Location& path) {
     Finding finding(Cause::stale_digest, "a recorded digest or table is false", usual_fix(Cause::stale_digest));
     if (has_refusal(a, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::a, a.refusal()->reason});
     if (has_refusal(b, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::b, b.refusal()->reason});
@@ -257,14 +261,14 @@ class Explainer {
   }
 
   // Nothing that causes differences was found, so what usually only follows from them has to be shown.
-  void explain_the_rest(const Trace& a, const Trace& b, const std::string& path) {
+  void explain_the_rest(const Trace& a, const Trace& b, const Location& path) {
     const size_t findings = out_.findings_added();
     const Notice* refusal = a.refusal() != nullptr ? a.refusal() : b.refusal();
     if (refusal == nullptr && a.after && b.after) {
       for_each_difference(a.after->describe(policy_), b.after->describe(policy_),
                           [&](const FieldDifference& difference) {
                             if (out_.findings_added() == findings)
-                              out_.add(path_inside(path, difference.member), explain_field(difference, nullptr));
+                              out_.add(path.member(difference.member), explain_field(difference, nullptr));
                           });
     }
     if (out_.findings_added() > findings) return;
@@ -281,12 +285,15 @@ class Explainer {
 
 }  // namespace
 
-void explain(const Trace& a, const Trace& b, const std::string& path, const Policy& policy, Explanation& out) {
+void explain(const Trace& a, const Trace& b, const Location& path, const Policy& policy, Explanation& out) {
   try {
     Explainer(policy, out).compare(a, b, path);
-  } catch (const Malformed&) {
-    // Explaining reads more than deciding did, and a fault found only now must not cost the verdict.
-    if (a.output != b.output) out.add(path, explain_bytes(a.input, b.input, {}));
+  } catch (const std::runtime_error& error) {
+    // Explaining reads more than deciding did. A fault or a limit that is met only now must not cost the verdict.
+    if (a.output == b.output) return;
+    Finding finding = explain_bytes(a.input, b.input, {});
+    finding.note(fmt::format("canon could not look further: {}", error.what()));
+    out.add(path, std::move(finding));
   }
 }
 

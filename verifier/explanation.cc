@@ -22,7 +22,7 @@ std::string identity_of(const Finding& finding) {
 
 }  // namespace
 
-void Explanation::add(const std::string& path, Finding finding) {
+void Explanation::add(const Location& path, Finding finding) {
   ++findings_added_;
   const auto [known, is_new] = finding_of_.try_emplace(path, findings_.size());
   if (is_new) {
@@ -36,10 +36,10 @@ void Explanation::add(const std::string& path, Finding finding) {
   kept.evidence.insert(kept.evidence.end(), finding.evidence.begin(), finding.evidence.end());
 }
 
-void Explanation::add_noise(const std::string& path, std::string_view pass, std::string_view what,
+void Explanation::add_noise(const Location& path, std::string_view pass, std::string_view what,
                             std::string_view remark) {
   ++noise_added_;
-  std::vector<std::string>& paths = entry_for(noise_, pass, what, remark).paths;
+  std::vector<Location>& paths = entry_for(noise_, pass, what, remark).paths;
   if (paths.empty() || paths.back() != path) paths.push_back(path);
 }
 
@@ -50,7 +50,7 @@ void ReportBuilder::add(Explanation explanation) {
     report_.differences[known->second].paths.push_back(std::move(path));
   }
   for (const Noise& noise : explanation.noise_) {
-    std::vector<std::string>& paths = entry_for(report_.noise, noise.pass, noise.what, noise.remark).paths;
+    std::vector<Location>& paths = entry_for(report_.noise, noise.pass, noise.what, noise.remark).paths;
     paths.insert(paths.end(), noise.paths.begin(), noise.paths.end());
   }
   report_.excluded.insert(report_.excluded.end(), explanation.excluded_.begin(), explanation.excluded_.end());

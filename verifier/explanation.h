@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "verifier/report.h"
@@ -10,9 +11,9 @@ namespace canon {
 class Explanation {
  public:
   // A file keeps its most fundamental cause; what else differs in it becomes further evidence.
-  void add(const std::string& path, Finding finding);
-  void add_noise(const std::string& path, std::string_view pass, std::string_view what, std::string_view remark = {});
-  void add_excluded(const std::string& path) { excluded_.push_back(path); }
+  void add(const Location& path, Finding finding);
+  void add_noise(const Location& path, std::string_view pass, std::string_view what, std::string_view remark = {});
+  void add_excluded(const Location& path) { excluded_.push_back(path); }
 
   // These only grow, so a caller can tell whether a step found anything.
   size_t findings_added() const { return findings_added_; }
@@ -20,10 +21,10 @@ class Explanation {
 
  private:
   friend class ReportBuilder;
-  std::vector<std::pair<std::string, Finding>> findings_;
-  std::unordered_map<std::string, size_t> finding_of_;
+  std::vector<std::pair<Location, Finding>> findings_;
+  std::map<Location, size_t> finding_of_;
   std::vector<Noise> noise_;
-  std::vector<std::string> excluded_;
+  std::vector<Location> excluded_;
   size_t findings_added_ = 0;
   size_t noise_added_ = 0;
 };

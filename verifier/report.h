@@ -29,14 +29,14 @@ struct Finding {
 };
 
 struct Difference : Finding {
-  std::vector<std::string> paths;
+  std::vector<Location> paths;
 };
 
 struct Noise {
   std::string_view pass;
   std::string what;
   std::string_view remark;
-  std::vector<std::string> paths;
+  std::vector<Location> paths;
 };
 
 enum class Verdict : u8 { identical, equivalent, different, missing };
@@ -57,7 +57,7 @@ struct Report {
   std::vector<FileVerdict> files;
   std::vector<Difference> differences;
   std::vector<Noise> noise;
-  std::vector<std::string> excluded;
+  std::vector<Location> excluded;
   std::vector<std::string> warnings;
 
   Verdict verdict() const;

@@ -55,7 +55,8 @@ bool keeps_its_debug_info(const Reader& file) {
 void recompute_build_id(Program& program, const Context& context) {
   const Reader& file = *program.file;
   const std::optional<Note> id = file.build_id();
-  if (!id || context.build_ids_in_use || context.policy.enables(build_id_pass.name) || !keeps_its_debug_info(file))
+  if (!id || context.policy.enables(build_id_pass.name) || !keeps_its_debug_info(file) ||
+      context.needs_build_id(id->value, file.file().size()))
     return;
   const Blob blank = file.file().patched(id->offset, std::string(id->value.size(), '\0'));
   std::string value = digest(Hash::sha512, blank);

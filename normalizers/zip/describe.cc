@@ -10,7 +10,8 @@ namespace {
 void add_extras(const Header& header, std::string_view where, std::vector<Field>& fields) {
   for (const Extra& extra : header.extras) {
     Field field = plain_field(fmt::format("{} extra field {:#06x}", where, extra.id), "bytes " + hex(extra.data));
-    if (is_time_extra(extra)) field = plain_field(field.name, field.value, Cause::timestamp, time_pass.name);
+    if (is_time_extra(extra) || is_pkware_extra(extra))
+      field = plain_field(field.name, field.value, Cause::timestamp, time_pass.name);
     if (is_owner_extra(extra)) field = plain_field(field.name, field.value, Cause::permissions, owner_pass.name);
     if (extra.id == jar_marker_id) field = derived_field(field.name, field.value, order_pass.name);
     fields.push_back(std::move(field));
@@ -20,14 +21,14 @@ void add_extras(const Header& header, std::string_view where, std::vector<Field>
   }
 }
 
-std::vector<Field> entry_fields(const Entry& entry) {
+std::vector<Field> entry_fields(const Entry& entry, bool must_be_stored) {
   const u32 other_attributes = entry.external_attributes & (entry.has_unix_mode() ? 0xFFFFU : UINT32_MAX);
   std::vector fields{
       type_field(entry.mode(), ""),
       mode_field(entry.mode()),
       time_field("time", from_dos_time(entry.central.dos_time), time_pass.name),
-      plain_field("system and attributes", fmt::format("{}, {:#x}", entry.system, other_attributes),
-                  Cause::permissions),
+      plain_field("system and attributes", fmt::format("{}, {:#x}", entry.system, other_attributes), Cause::permissions,
+                  system_pass.name),
       plain_field("comment", entry.comment),
       derived_field("stored name", entry.name),
       derived_field("zip encoding",
@@ -35,6 +36,8 @@ std::vector<Field> entry_fields(const Entry& entry) {
                                 entry.version_made_by, entry.alignment),
                     encoding_pass.name),
   };
+  if (entry.method == deflated && must_be_stored)
+    fields.push_back(plain_field("compression", "deflated, though its reader needs it stored"));
   if (is_jar_signature(entry.name)) {
     fields[0].pass = signature_pass.name;
     fields[0].remark = signature_remark;
@@ -75,7 +78,9 @@ Description describe(const Zip& zip, const Policy& /*policy*/) {
   description.members.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) description.members.push_back(clean_path(entry.name));
   description.order_pass = order_pass.name;
-  description.member_fields = [&archive](size_t i) { return entry_fields(archive.entries[i]); };
+  description.member_fields = [&archive, must_be_stored = find_must_be_stored(zip)](size_t i) {
+    return entry_fields(archive.entries[i], must_be_stored[i]);
+  };
   return description;
 }
 

@@ -1,16 +1,21 @@
-// Times and owners, which a zip keeps in its headers and in several kinds of extra field.
+// Times, owners and modes, which a zip keeps in its headers and in several kinds of extra field.
 #include <sys/stat.h>
 
 #include <unordered_map>
 
+#include "normalizers/owners.h"
 #include "normalizers/zip/steps.h"
 #include "support/path.h"
+#include "support/text.h"
 
 namespace canon::zip {
 namespace {
 
+constexpr u8 fat_system = 0;
 constexpr u16 ntfs_times_id = 0x000A;
-constexpr u16 unix_times_id = 0x5455;
+constexpr u16 pkware_unix_id = 0x000D;  // two times, two ids, and a link's target or a device's numbers
+constexpr size_t pkware_owner_offset = 8;
+constexpr size_t pkware_fixed_size = 12;
 constexpr u16 old_unix_id = 0x5855;  // two times, and locally two ids
 constexpr u16 short_owner_id = 0x7855;
 constexpr u16 owner_id = 0x7875;
@@ -57,7 +62,33 @@ void drop_time_extras(Header& header) {
   std::erase_if(header.extras, is_time_extra);
 }
 
+void for_each_pkware_field(Archive& archive, const auto& visit) {
+  for (Entry& entry : archive.entries) {
+    for (Header* header : {&entry.local, &entry.central}) {
+      for (Extra& extra : header->extras) {
+        if (is_pkware_extra(extra)) visit(extra, entry);
+      }
+    }
+  }
+}
+
+// FAT, NTFS in PKWARE's and in Info-ZIP's numbering, and VFAT.
+bool is_windows_system(u8 system) { return system == fat_system || system == 10 || system == 11 || system == 14; }
+
+// What unzip makes of an entry from Windows, under the usual umask.
+u64 mode_from_dos_attributes(const Entry& entry) {
+  constexpr u32 read_only = 1;
+  const u64 usual =
+      (entry.name.ends_with('/') ? 0755 : 0644) & ((entry.external_attributes & read_only) != 0 ? 0555 : 0777);
+  const u64 stated = entry.system == fat_system ? entry.external_attributes >> 16U & 0777U : 0;
+  return (stated & 0700U) == (usual & 0700U) ? stated & 0755U : usual;
+}
+
 }  // namespace
+
+bool is_pkware_extra(const Extra& extra) {
+  return extra.id == pkware_unix_id && extra.data.size() >= pkware_fixed_size;
+}
 
 bool is_time_extra(const Extra& extra) {
   return extra.id == ntfs_times_id || extra.id == unix_times_id || extra.id == old_unix_id;
@@ -90,16 +121,56 @@ void fix_times(Zip& zip, const Context& context) {
   }
 }
 
-// One owner throughout is whoever ran the build. Several are deliberate, and root must never gain a setuid file.
-void drop_owners(Zip& zip) {
-  const Extra* first = nullptr;
-  for (const Entry& entry : zip.archive.entries) {
-    if ((entry.mode() & (S_ISUID | S_ISGID)) != 0 && !S_ISDIR(entry.mode())) return;
-    const auto owner = std::ranges::find_if(entry.local.extras, is_owner_extra);
-    if (owner == entry.local.extras.end()) continue;
-    if (first != nullptr && *first != *owner) return;
-    first = &*owner;
+void fix_pkware_times(Zip& zip) {
+  for_each_pkware_field(zip.archive, [](Extra& extra, const Entry& entry) {
+    for (const u64 offset : {0U, 4U})
+      store<u32>(extra.data, offset, static_cast<u64>(from_dos_time(entry.central.dos_time)));
+  });
+}
+
+void drop_pkware_owners(Zip& zip) {
+  OwnerRule<std::string> owners;
+  for (const Entry& entry : zip.archive.entries) owners.observe(std::nullopt, entry.mode());
+  for_each_pkware_field(zip.archive, [&](const Extra& extra, const Entry& entry) {
+    owners.observe(extra.data.substr(pkware_owner_offset, 4), entry.mode());
+  });
+  if (!owners.is_noise()) return;
+  for_each_pkware_field(zip.archive,
+                        [](Extra& extra, const Entry&) { store<u32>(extra.data, pkware_owner_offset, 0); });
+  // What is left of most such fields only repeats the DOS time.
+  for (Entry& entry : zip.archive.entries) {
+    std::string redundant;
+    for (const i64 word : {from_dos_time(entry.central.dos_time), from_dos_time(entry.central.dos_time), i64{0}})
+      append<u32>(redundant, static_cast<u64>(word));
+    for (Header* header : {&entry.local, &entry.central}) std::erase(header->extras, Extra{pkware_unix_id, redundant});
   }
+}
+
+void give_unix_modes(Zip& zip) {
+  constexpr u32 implied_attributes = 0x31;  // read-only, directory, and "changed since the last backup"
+  constexpr u32 directory_attribute = 0x10;
+  for (Entry& entry : zip.archive.entries) {
+    const bool is_directory = entry.name.ends_with('/');
+    const u64 type = entry.external_attributes >> 16U & S_IFMT;
+    if (!is_directory && (entry.external_attributes & directory_attribute) != 0) continue;
+    // In a name from Windows, unzip turns backslashes around and converts from a code page.
+    const bool name_is_portable = !contains(entry.name, "\\") && is_ascii(entry.name) && is_ascii(entry.comment);
+    if (is_windows_system(entry.system) && name_is_portable && (type == 0 || type == (entry.mode() & S_IFMT))) {
+      const u64 mode = (entry.mode() & S_IFMT) | mode_from_dos_attributes(entry);
+      entry.external_attributes = static_cast<u32>(mode << 16U) | (entry.external_attributes & 0xFFFFU);
+      entry.system = unix_system;
+    }
+    if (entry.has_unix_mode()) entry.external_attributes &= ~implied_attributes;
+  }
+}
+
+void drop_owners(Zip& zip) {
+  OwnerRule<Extra> owners;
+  for (const Entry& entry : zip.archive.entries) {
+    const auto owner = std::ranges::find_if(entry.local.extras, is_owner_extra);
+    owners.observe(owner == entry.local.extras.end() ? std::nullopt : std::optional(*owner), entry.mode());
+  }
+  if (!owners.is_noise()) return;
   for (Entry& entry : zip.archive.entries) {
     for (Header* header : {&entry.local, &entry.central}) std::erase_if(header->extras, is_owner_extra);
   }

@@ -7,7 +7,10 @@
 namespace canon::zip {
 
 inline constexpr PassInfo time_pass{"zip.mtime", "set entries' times to the epoch; drop the times in extra fields"};
-inline constexpr PassInfo owner_pass{"zip.owner", "drop the owner when all entries share one and none is setuid"};
+inline constexpr PassInfo owner_pass{"zip.owner",
+                                     "drop the owner when all entries share one and none is setuid or setgid"};
+inline constexpr PassInfo system_pass{"zip.system", "give entries from Windows the modes that unzip gives them",
+                                      Effect::discards, since_form_2};
 inline constexpr PassInfo order_pass{"zip.order", "sort entries by name, behind those that have to come first"};
 inline constexpr PassInfo encoding_pass{"zip.encoding",
                                         "write headers one way; compress again the entries that passes edit"};
@@ -21,8 +24,9 @@ struct Content {
 
 struct Zip {
   Archive archive;
-  std::vector<Content> contents;  // for each entry
-  int level = 6;                  // as in zip, jar and Python
+  std::vector<Content> contents;       // for each entry
+  int level = 6;                       // as in zip, jar and Python
+  bool media_type_has_extras = false;  // Readers then do not recognize the file.
 };
 
 // The time in an extra field, which is in UTC, else the DOS time.
@@ -31,6 +35,11 @@ bool has_exact_time(const Entry& entry);
 std::vector<u32> fixed_dos_times(const Archive& archive, const Clock& clock);
 void fix_times(Zip& zip, const Context& context);
 void drop_owners(Zip& zip);
+void fix_pkware_times(Zip& zip);
+void drop_pkware_owners(Zip& zip);
+void give_unix_modes(Zip& zip);
+inline constexpr u16 unix_times_id = 0x5455;
+bool is_pkware_extra(const Extra& extra);
 bool is_time_extra(const Extra& extra);
 bool is_owner_extra(const Extra& extra);
 
@@ -46,6 +55,13 @@ Outcome find_obstacle(const Archive& archive, const Policy& policy);
 // Why the files in it may not change, though their order and times may.
 Outcome find_content_signature(const Archive& archive, const Policy& policy);
 void align_for_android(Archive& archive);
+// For each entry, whether its reader takes it only uncompressed.
+std::vector<bool> find_must_be_stored(const Zip& zip);
+// Whether the entry is the "mimetype" of an EPUB or an OpenDocument file.
+bool is_media_type(const Zip& zip, size_t entry);
+// The entries whose names start with this go into a Java module's hash. None when the archive is no module.
+std::optional<std::string_view> find_hashed_prefix(const Archive& archive);
+void drop_signers_manifest(Zip& zip);
 
 // The index of RECORD, if the archive is a wheel.
 std::optional<size_t> find_record(const Archive& archive);

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <sys/xattr.h>
 
-#include "support/atomic_file.h"
+#include "support/transaction.h"
 #include "tests/kit.h"
 
 namespace canon::test {
@@ -68,14 +68,19 @@ TEST_F(Faults, AReadOnlyFolder) {
   const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -dac_override " : "";
   const Ran ran = attempt("chmod a-w work; " + without_privilege + "canon normalize work");
   EXPECT_EQ(ran.status, 2);
-  EXPECT_THAT(ran.err, HasSubstr("cannot write in its folder"));
+  EXPECT_THAT(ran.err, HasSubstr("cannot write in its directory"));
   EXPECT_EQ(sh("diff -r work old"), "");
 }
 
 TEST_F(Faults, AnInputThatChangesMeanwhile) {
   const InputFile file("work/2.tar");
   sh("echo appended >>work/2.tar");
-  EXPECT_THROW(replace_file(file, std::array<std::string, 1>{"work/2.tar"}, Blob("new"), false), InputChanged);
+  const auto replace = [&] {
+    Transaction transaction(false);
+    transaction.replace(file, std::array<std::string, 1>{"work/2.tar"}, Blob("new"));
+    transaction.commit();
+  };
+  EXPECT_THROW(replace(), InputChanged);
   EXPECT_EQ(sh("tail -c 9 work/2.tar; ls -A work"), "appended\n" + sh("ls -A old"));
 }
 

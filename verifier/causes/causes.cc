@@ -41,7 +41,8 @@ std::string usual_fix(Cause cause) {
     case Cause::line_order: return "sort what the generator lists, with LC_ALL=C";
     case Cause::permissions: return "set modes and owners explicitly when installing";
     case Cause::stale_digest:
-      return "make it after the last change to the files; `canon normalize --repair` recomputes it";
+      return "regenerate the checksums after the files are final; `canon normalize --repair` recomputes those inside a "
+             "file";
   }
   return "";
 }

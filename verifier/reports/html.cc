@@ -91,18 +91,17 @@ struct Node {
   std::vector<std::string_view> passes;
   bool differs = false;  // it, or something in it
 
-  Node& at(std::string_view path, bool mark) {
-    constexpr size_t deepest = 40;
+  Node& at(const Location& path, bool mark) {
     Node* node = this;
-    for (size_t depth = 0; !path.empty(); ++depth) {
-      node = &node->children[depth < deepest ? take_until(path, '!') : std::exchange(path, "")];
+    for (const std::string_view name : path.steps()) {
+      node = &node->children[name];
       node->differs = node->differs || mark;
     }
     return *node;
   }
 };
 
-std::string details_of(const Difference& difference, std::string_view path) {
+std::string details_of(const Difference& difference, const Location& path) {
   const bool is_first = path == difference.paths[0];
   const std::string source =
       is_first || difference.key.empty()
@@ -115,13 +114,13 @@ std::string details_of(const Difference& difference, std::string_view path) {
   return fmt::format("<p>{}{}</p>{}", escape_markup(difference.summary), source, side_by_side(evidence));
 }
 
-std::string tree(const Node& parent, const std::string& parent_path) {
+std::string tree(const Node& parent, const Location& parent_path) {
   std::string html;
   size_t shown = 0;
   for (const bool differing : {true, false}) {
     for (const auto& [name, node] : parent.children) {
       if (node.differs != differing || ++shown > most_children) continue;
-      const std::string path = parent_path.empty() ? std::string(name) : path_inside(parent_path, name);
+      const Location path = parent_path.text().empty() ? Location(std::string(name)) : parent_path.member(name);
       std::string label = code(name) + (node.difference != nullptr ? " " + cause_tag(node.difference->cause) : "");
       for (const std::string_view pass : node.passes) label += fmt::format(R"( <span class="tag">{}</span>)", pass);
       const std::string inner =
@@ -173,12 +172,12 @@ std::string html_report(const Report& report) {
     html += fmt::format("<p class=\"soft\">Excluded: {}</p>\n", code(places(report.excluded)));
   Node root;
   for (const Difference& difference : report.differences) {
-    for (const std::string& path : difference.paths) root.at(path, true).difference = &difference;
+    for (const Location& path : difference.paths) root.at(path, true).difference = &difference;
   }
   for (const Noise& noise : report.noise) {
-    for (const std::string& path : noise.paths) root.at(path, false).passes.push_back(noise.pass);
+    for (const Location& path : noise.paths) root.at(path, false).passes.push_back(noise.pass);
   }
-  if (!root.children.empty()) html += "<h2>Files</h2>\n" + tree(root, "");
+  if (!root.children.empty()) html += "<h2>Files</h2>\n" + tree(root, {});
   return html + "</body></html>\n";
 }
 

@@ -4,6 +4,16 @@
 
 namespace canon {
 
+namespace {
+
+Json json_paths(const std::vector<Location>& locations) {
+  Json list = Json::array();
+  for (const Location& location : locations) list.push_back(json_text(location.text()));
+  return list;
+}
+
+}  // namespace
+
 std::string json_report(const Report& report) {
   Json json{{"schema", 1},
             {"form", report.form},
@@ -12,7 +22,7 @@ std::string json_report(const Report& report) {
             {"b", json_text(report.b)}};
   Json& noise = json["noise"] = Json::array();
   for (const Noise& item : report.noise) {
-    noise.push_back({{"pass", item.pass}, {"paths", json_list(item.paths)}, {"what", json_text(item.what)}});
+    noise.push_back({{"pass", item.pass}, {"paths", json_paths(item.paths)}, {"what", json_text(item.what)}});
     if (!item.remark.empty()) noise.back()["note"] = item.remark;
   }
   Json& differences = json["differences"] = Json::array();
@@ -20,7 +30,7 @@ std::string json_report(const Report& report) {
     Json evidence = Json::array();
     for (const Evidence& line : item.evidence) evidence.push_back(json_text(line.line()));
     differences.push_back({{"cause", cause_name(item.cause)},
-                           {"paths", json_list(item.paths)},
+                           {"paths", json_paths(item.paths)},
                            {"summary", json_text(item.summary)},
                            {"evidence", evidence},
                            {"fix", json_text(item.fix)}});
@@ -34,7 +44,7 @@ std::string json_report(const Report& report) {
     files.push_back({{"path", json_text(file.path)}, {"verdict", verdict_name(file.verdict)}});
     if (!file.error.empty()) files.back()["error"] = json_text(file.error);
   }
-  json["excluded"] = json_list(report.excluded);
+  json["excluded"] = json_paths(report.excluded);
   json["warnings"] = json_list(report.warnings);
   return to_text(json);
 }

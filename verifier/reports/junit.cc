@@ -17,22 +17,15 @@ struct Case {
   size_t entries = 0;
 };
 
-// A file's own name may hold a "!", so each possible cut is tried.
-Case* case_for(std::unordered_map<std::string_view, Case>& cases, std::string_view path) {
-  for (size_t end = path.size(); end != 0 && end != std::string_view::npos; end = path.rfind('!', end - 1)) {
-    if (const auto found = cases.find(path.substr(0, end)); found != cases.end()) return &found->second;
-  }
-  return nullptr;
-}
-
 std::unordered_map<std::string_view, Case> collect(const Report& report) {
   constexpr size_t most_entries = 20;
   std::unordered_map<std::string_view, Case> cases;
   for (const FileVerdict& file : report.files) cases[file.path];
-  const auto add = [&](const std::string& path, std::string_view cause, const std::string& message,
+  const auto add = [&](const Location& path, std::string_view cause, const std::string& message,
                        const std::string& details) {
-    Case* test = case_for(cases, path);
-    if (test == nullptr) return;
+    const auto found = cases.find(path.steps()[0]);
+    if (found == cases.end()) return;
+    Case* test = &found->second;
     if (test->entries == 0) *test = {cause, message, "", 0};
     if (++test->entries <= most_entries)
       test->details += fmt::format("{}  {}\n{}", cause, escape_markup(spoken_path(path)), details);
@@ -42,11 +35,10 @@ std::unordered_map<std::string_view, Case> collect(const Report& report) {
     std::string details = "  " + escape_markup(difference.summary) + "\n";
     for (const Evidence& evidence : difference.evidence) details += "    " + escape_markup(evidence.line()) + "\n";
     if (!difference.fix.empty()) details += "  fix: " + escape_markup(difference.fix) + "\n";
-    for (const std::string& path : difference.paths)
-      add(path, cause_name(difference.cause), difference.summary, details);
+    for (const Location& path : difference.paths) add(path, cause_name(difference.cause), difference.summary, details);
   }
   for (const Noise& noise : report.noise) {
-    for (const std::string& path : noise.paths)
+    for (const Location& path : noise.paths)
       add(path, noise.pass, "only noise differs", noise.remark.empty() ? "" : fmt::format("  {}\n", noise.remark));
   }
   return cases;

@@ -16,8 +16,8 @@ std::string code_line(std::string_view text) { return "    " + printable(text) +
 
 std::string entry(const Difference& difference) {
   std::string text;
-  const std::vector<std::string>& paths = difference.paths;
-  for (const std::string& path : std::span(paths).first(std::min(most_paths, paths.size())))
+  const std::vector<Location>& paths = difference.paths;
+  for (const Location& path : std::span(paths).first(std::min(most_paths, paths.size())))
     text += code_line(spoken_path(path));
   if (paths.size() > most_paths) text += code_line(fmt::format("and {} more", paths.size() - most_paths));
   text += code_line("  " + difference.summary);

@@ -34,14 +34,14 @@ std::string tally(const Report& report) {
   return join(counts, ", ");
 }
 
-std::string spoken_path(std::string_view path) {
+std::string spoken_path(const Location& path) {
   constexpr size_t longest_name = 200;
   std::vector<std::string> names;
-  for (const std::string_view name : split(path, '!')) names.insert(names.begin(), shortened(name, longest_name));
+  for (const std::string_view name : path.steps()) names.insert(names.begin(), shortened(name, longest_name));
   return join(names, " in ");
 }
 
-std::string places(const std::vector<std::string>& paths) {
+std::string places(const std::vector<Location>& paths) {
   return paths.size() > 1 ? fmt::format("{}, and {} more", spoken_path(paths[0]), paths.size() - 1)
                           : spoken_path(paths.at(0));
 }

@@ -12,9 +12,9 @@ std::string headline(const Report& report);
 // "3 identical, 1 equivalent, 0 different, 0 missing"
 std::string tally(const Report& report);
 // "usr/lib/x.a in outer.deb"
-std::string spoken_path(std::string_view path);
+std::string spoken_path(const Location& path);
 // The first path, and how many more there are.
-std::string places(const std::vector<std::string>& paths);
+std::string places(const std::vector<Location>& paths);
 // The differences, in runs of one cause.
 std::vector<std::span<const Difference>> by_cause(const Report& report);
 std::vector<std::string_view> remarks(const Report& report);

@@ -44,10 +44,9 @@ class TextWriter {
   void line(const std::string& text) { text_ += text + "\n"; }
   size_t shown(size_t count, size_t most) const { return style_.verbose ? count : std::min(count, most); }
 
-  void write_paths(const std::vector<std::string>& paths, size_t most) {
+  void write_paths(const std::vector<Location>& paths, size_t most) {
     if (paths.size() == 1 || shown(paths.size(), most) < paths.size()) return;
-    for (const std::string& path : std::span(paths).subspan(1))
-      line("    " + paint("also " + spoken_path(path), faint));
+    for (const Location& path : std::span(paths).subspan(1)) line("    " + paint("also " + spoken_path(path), faint));
   }
 
   void write_entry(const Difference& difference, bool alone, bool with_fix) {
@@ -73,7 +72,7 @@ class TextWriter {
     for (size_t i = 0; i < count; ++i)
       write_entry(run[i], report_.differences.size() == 1, i + 1 == count || run[i].fix != run[i + 1].fix);
     if (count == run.size()) return;
-    std::vector<std::string> paths;
+    std::vector<Location> paths;
     for (const Difference& difference : run.subspan(count))
       paths.insert(paths.end(), difference.paths.begin(), difference.paths.end());
     line("");

@@ -1,0 +1,305 @@
+#include "normalizers/linked/digest_index.h"
+
+#include <fmt/core.h>
+
+#include "formats/digest_list.h"
+#include "normalizers/registry.h"
+#include "support/path.h"
+#include "support/regex.h"
+#include "support/text.h"
+
+namespace canon {
+namespace {
+
+// Opening an archive for the scan unpacks it a second time, which a mirror of many builds cannot afford for large ones.
+constexpr u64 largest_archive_on_disk = mib;
+constexpr u64 largest_nested_archive = 64 * mib;
+constexpr u64 largest_binary_file = 16 * mib;
+
+u64 key_of(std::string_view digest) { return load<u64>(digest, 0) ^ digest.size(); }
+
+size_t key_of_name(std::string_view path) { return std::hash<std::string_view>{}(base_name(path)); }
+
+bool is_program(std::string_view head) { return head.starts_with("\177ELF") || head.starts_with("\xCA\xFE\xBA\xBE"); }
+
+// The digests in a package are about its own files, so only the package's own scan needs them.
+bool is_package(const Handler& handler, std::string_view name) {
+  const std::string extension = lower(name.substr(without_extension(name).size()));
+  return is_one_of(handler.name, {"deb", "rpm", "ar", "gem"}) ||
+         is_one_of(extension, {".jar", ".war", ".jmod", ".whl", ".apk", ".conda"});
+}
+
+bool is_stream(const Handler& handler) { return is_one_of(handler.name, {"gzip", "xz", "zstd", "bzip2"}); }
+
+// Files with such names may leave the naming of their files to another file, as a container image's config does.
+bool is_named_like_a_list(std::string_view name) {
+  const std::string base = lower(base_name(name));
+  const std::string_view extension = std::string_view(base).substr(without_extension(base).size());
+  return contains(base, "sums") || contains(base, "checksum") || base.ends_with("sum") || contains(base, "sum.txt") ||
+         is_one_of(extension, {".md5", ".sha", ".sha1", ".sha224", ".sha256", ".sha384", ".sha512", ".json", ".changes",
+                               ".dsc", ".buildinfo", ".mf"}) ||
+         is_one_of(base, {"record", "release", "inrelease", "packages", "sources", "repomd.xml", "manifest"});
+}
+
+// For "x.jar.sha1" it gives "x.jar", and for "CHECKSUM" an empty name. Most other lone digests are commit ids.
+std::optional<std::string_view> subject_of_lone_digest(std::string_view base) {
+  static const Regex pattern(
+      R"((?i)(?:(.*)[._-])?(?:(?:md5|sha[0-9_-]*|b2|b3|blake[0-9bs]*|crc(?:32)?|check|ck)(?:sums?)?|digest|hash|sum)(?:\.txt)?)");
+  const std::optional<Regex::Match> match = pattern.match(base);
+  return match ? std::optional((*match)[1]) : std::nullopt;
+}
+
+bool is_utf16(std::string_view head) {
+  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
+         (head.size() >= 4 && head[0] != '\0' && head[1] == '\0' && head[2] != '\0' && head[3] == '\0');
+}
+
+}  // namespace
+
+bool may_hold_digests(const Blob& file, std::string_view name, const Policy& policy) {
+  const std::string head = file.head(kib);
+  if (is_program(head)) return false;
+  if (const Handler* handler = find_handler(file, name)) {
+    // The pass that drops a jar's signature drops the manifest's digests too.
+    return handler->name == "properties" || (handler->name == "jar-manifest" && !policy.enables(signature_pass.name));
+  }
+  const bool is_database = head.starts_with("\xDA\xDA\xFE\xCA") || head.starts_with("\xCA\xFE\xDA\xDA") ||
+                           head.starts_with("SQLite format 3");  // The first two start a JDK's module image.
+  return file.size() <= largest_binary_file || is_database || is_utf16(head) || !contains(head, {"\0", 1});
+}
+
+// Reads one entry of the tree, and what it holds.
+class DigestIndex::Scanner {
+ public:
+  Scanner(DigestIndex& index, size_t entry)
+      : index_(index),
+        tree_(index.tree_),
+        policy_(index.policy_),
+        entry_(entry),
+        own_allowance_(policy_.max_size, policy_.max_members) {}
+
+  void run() {
+    const std::optional<TreeFile> file = tree_.open(entry_);
+    constexpr u64 shortest_checksum = 8;
+    if (!file || file->content.size() < shortest_checksum || is_program(file->content.head(4))) return;
+    const std::string name(tree_.name(entry_));
+    if (search({file->content, name, name, tree_.location(entry_), file->can_change, 0}))
+      read_checksum_file(file->content);
+  }
+
+ private:
+  struct File {
+    Blob content;
+    std::string_view name;   // within its own container
+    std::string shown_name;  // for messages
+    Location location;
+    bool can_change;
+    unsigned depth;
+  };
+
+  // Returns whether the file itself was searched.
+  bool search(File file) {
+    if (policy_.is_excluded(file.location)) {
+      if (policy_.drop_excluded) return false;
+      file.can_change = false;
+    }
+    if (may_hold_digests(file.content, file.name, policy_)) {
+      collect_digests(file);
+      return true;
+    }
+    const Handler* handler = find_handler(file.content, file.name);
+    if (handler == nullptr || !handler->is_container || is_package(*handler, file.name) ||
+        file.depth > policy_.max_depth || !is_worth_opening(*handler, file))
+      return false;
+    try {
+      search_members(*handler, file);
+    } catch (const Malformed&) {
+      return false;  // The engine reports these three when it gets to the file.
+    } catch (const Unsupported&) {
+      return false;
+    } catch (const PastLimit&) {
+      return false;
+    }
+    return false;
+  }
+
+  bool is_worth_opening(const Handler& handler, const File& file) const {
+    const u64 largest = tree_.is_on_disk() ? largest_archive_on_disk : largest_nested_archive;
+    if (file.depth > 0 || file.content.size() <= largest) return true;
+    return is_stream(handler) && !contains(file.name, ".tar") && !contains(file.name, ".tgz");
+  }
+
+  void search_members(const Handler& handler, const File& file) {
+    const std::unique_ptr<Document> document =
+        handler.read(file.content.loaded_if_small(), tree_.is_on_disk() ? own_allowance_ : index_.allowance_);
+    const bool can_change = file.can_change && !document->decline(policy_);
+    for (const Part& part : document->parts({policy_, policy_.clock(), file.name}).list) {
+      if (part.content == nullptr || part.use == Part::Use::alias) continue;
+      const bool is_named = !part.name.empty();
+      search({*part.content, is_named ? std::string_view(part.name) : without_extension(file.name),
+              is_named ? fmt::format("{} in {}", part.name, file.shown_name) : file.shown_name,
+              file.location.member(part.name), can_change && part.can_change(policy_), file.depth + 1});
+    }
+  }
+
+  void collect_digests(const File& file) {
+    constexpr size_t mention_distance = 512;
+    const std::string head = file.content.head(64);
+    const bool is_wide = is_utf16(head);  // Windows saves checksum lists so.
+    bool can_change = file.can_change && !is_wide;
+    bool needs_no_names = is_named_like_a_list(file.name);
+    std::vector<u64> keys;
+    std::set<Hash> hashes;
+    std::set<size_t> names;
+    u64 digest_bytes = 0;
+    digest_list::for_each_window(file.content, [&](std::string& window) {
+      if (is_wide) std::erase(window, '\0');
+      const std::string_view text = window;
+      const auto known = static_cast<std::ptrdiff_t>(keys.size());
+      size_t mentions_end = 0;
+      digest_list::for_each_token(text, [&](const digest_list::Token& token) {
+        keys.push_back(key_of(token.value));
+        hashes.insert(token.hash);
+        digest_bytes += token.written.size();
+        if (needs_no_names) return;
+        const auto at = static_cast<size_t>(token.written.data() - text.data());
+        const size_t start = std::max(mentions_end, at - std::min(at, mention_distance));
+        mentions_end = std::min(text.find_first_of("\n \"", at + mention_distance), text.size());
+        for (const std::string_view word : digest_list::words_of(text.substr(start, mentions_end - start)))
+          names.insert(key_of_name(word));
+      });
+      std::ranges::sort(keys.begin() + known, keys.end());
+      keys.erase(std::unique(keys.begin() + known, keys.end()), keys.end());
+    });
+    // `openssl dgst -binary` writes the digest as it is.
+    if (const auto hash = digest_list::hash_of_size(file.content.size()); hash && !is_ascii(head)) {
+      keys.push_back(key_of(head));
+      hashes.insert(*hash);
+      digest_bytes = head.size();
+      can_change = false;
+    }
+    if (keys.empty()) return;
+    needs_no_names = needs_no_names || 4 * digest_bytes >= file.content.size();
+    std::ranges::sort(keys);
+    keys.erase(std::ranges::unique(keys).begin(), keys.end());
+
+    const std::scoped_lock lock(index_.mutex_);
+    for (const u64 key : keys) index_.lists_of_.emplace(key, index_.lists_.size());
+    index_.lists_.push_back({entry_, file.shown_name, can_change});
+    for (const Hash hash : hashes) {
+      index_.hashes_.insert(hash);
+      if (needs_no_names) index_.hashes_without_names_.insert(hash);
+      for (const size_t name : needs_no_names ? std::set<size_t>() : names) index_.mentions_.emplace(name, hash);
+    }
+  }
+
+  void read_checksum_file(const Blob& content) {
+    const std::string_view name = tree_.name(entry_);
+    const std::string_view directory = folder_of(name);
+    bool is_explained = true;
+    for (const digest_list::Line& line : digest_list::parse_checksum_file(name, content)) {
+      const std::optional<std::string_view> subject =
+          line.name.empty() ? subject_of_lone_digest(base_name(name)) : line.name;
+      if (!subject) continue;
+      std::optional<size_t> named = tree_.resolve(join_path(directory, *subject));
+      if (!named && !line.name.empty()) named = tree_.resolve(line.name);
+      if (subject->empty()) {
+        is_explained = is_true_of_a_neighbour(line.digest);
+      } else if (named) {
+        const std::scoped_lock lock(index_.mutex_);
+        index_.named_.emplace(*named, NamedDigest{entry_, lower(line.digest)});
+      } else if (!line.name.empty() && !tree_.is_on_disk()) {
+        is_explained = false;  // On disk, people often keep only some of the files that a release lists.
+      }
+    }
+    if (is_explained) return;
+    const std::scoped_lock lock(index_.mutex_);
+    size_t& first = index_.unexplained_.try_emplace(std::string(directory), entry_).first->second;
+    if (name < tree_.name(first)) first = entry_;
+  }
+
+  // In a larger directory the search would cost too much, and the checksum stays unexplained.
+  bool is_true_of_a_neighbour(std::string_view written) const {
+    constexpr size_t farthest = 16;
+    const std::optional<Hash> hash = digest_list::hash_of_size(written.size() / 2);
+    for (size_t i = entry_ - std::min(entry_, farthest); hash && i < std::min(tree_.size(), entry_ + farthest); ++i) {
+      const auto file = folder_of(tree_.name(i)) == folder_of(tree_.name(entry_)) ? tree_.open(i) : std::nullopt;
+      if (file && equal_ignoring_case(hex(digest(*hash, file->content)), written)) return true;
+    }
+    return false;
+  }
+
+  DigestIndex& index_;
+  const Tree& tree_;
+  const Policy& policy_;
+  size_t entry_;
+  Allowance own_allowance_;  // Each file on disk is an artifact with limits of its own.
+};
+
+DigestIndex::DigestIndex(const Tree& tree, const Policy& policy)
+    : tree_(tree), policy_(policy), allowance_(policy.max_size, policy.max_members) {}
+
+void DigestIndex::scan() {
+  const size_t count = tree_.size();
+  while (next_entry_ < count) {
+    const size_t entry = next_entry_++;
+    if (entry >= count) break;
+    try {
+      Scanner(*this, entry).run();
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      error_ = std::current_exception();
+    }
+    if (++entries_done_ < count) continue;
+    const std::scoped_lock lock(mutex_);
+    all_done_.notify_all();
+  }
+  if (entries_done_ < count) {
+    std::unique_lock lock(mutex_);
+    all_done_.wait(lock, [&] { return entries_done_ == count; });
+  }
+  if (error_) std::rethrow_exception(error_);
+}
+
+std::vector<const DigestList*> DigestIndex::lists_with(std::string_view digest) const {
+  std::vector<const DigestList*> found;
+  const auto [first, last] = lists_of_.equal_range(key_of(digest));
+  for (auto at = first; at != last; ++at) found.push_back(&lists_[at->second]);
+  std::ranges::sort(found, {}, &DigestList::name);
+  return found;
+}
+
+std::set<Hash> DigestIndex::likely_hashes(std::string_view name) const {
+  std::set<Hash> likely = hashes_without_names_;
+  for (const Hash hash : hashes_) {
+    if (mentions_.contains({key_of_name(name), hash})) likely.insert(hash);
+  }
+  return likely;
+}
+
+std::vector<DigestIndex::NamedDigest> DigestIndex::digests_naming(size_t entry) const {
+  std::vector<NamedDigest> found;
+  const auto [first, last] = named_.equal_range(entry);
+  for (auto at = first; at != last; ++at) found.push_back(at->second);
+  std::ranges::sort(found, {}, &NamedDigest::list_entry);
+  return found;
+}
+
+std::optional<size_t> DigestIndex::unexplained_checksum_above(std::string_view path) const {
+  if (unexplained_.empty()) return std::nullopt;
+  for (std::string_view directory = folder_of(path);; directory = folder_of(directory)) {
+    if (const auto found = unexplained_.find(directory); found != unexplained_.end()) return found->second;
+    if (directory.empty() || directory == "/") return std::nullopt;
+  }
+}
+
+// A sum does not depend on the order in which threads added the entries.
+std::string DigestIndex::fingerprint() const {
+  u64 sum = 0;
+  for (const auto& [key, list] : lists_of_) sum += key;
+  for (const auto& [entry, named] : named_) sum += crc32_of(tree_.name(entry));
+  for (const auto& [directory, entry] : unexplained_) sum += crc32_of(tree_.name(entry));
+  return fmt::format("{:016x}", sum);
+}
+
+}  // namespace canon
