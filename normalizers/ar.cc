@@ -4,8 +4,8 @@
 
 #include <numeric>
 
+#include "normalizers/ar/link_order.h"
 #include "normalizers/entries.h"
-#include "normalizers/link_order.h"
 #include "normalizers/registry.h"
 #include "support/parallel.h"
 
@@ -20,21 +20,21 @@ constexpr PassInfo encoding_pass{"ar.encoding", "lay out the name table and padd
 
 struct Library {
   ar::Archive archive;
-  std::shared_ptr<const std::vector<ObjectFacts>> facts;  // by member id
+  std::shared_ptr<const std::vector<MemberFacts>> facts;  // by member id
 };
 
 Library read(const Blob& bytes, Allowance& allowance) {
   ar::Archive archive = ar::read(bytes, allowance);
-  std::vector<ObjectFacts> facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
+  std::vector<MemberFacts> facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
   parallel_for(facts.size(), [&](size_t i) {
     const ar::Member& member = archive.members[i];
     try {
-      if (member.role == ar::Role::file) facts[i] = inspect_object(member.data);
+      if (member.role == ar::Role::file) facts[i] = inspect_member(member.data);
     } catch (const Malformed& error) {
       throw Malformed(fmt::format("{}: {}", member.name, error.what()));
     }
   });
-  return {std::move(archive), std::make_shared<const std::vector<ObjectFacts>>(std::move(facts))};
+  return {std::move(archive), std::make_shared<const std::vector<MemberFacts>>(std::move(facts))};
 }
 
 void fix_headers(Library& library) {
@@ -84,7 +84,7 @@ Outcome keeps_its_order(ar::Flavor flavor) {
 }
 
 // Linkers take the first definition they meet, so order is noise only when nothing depends on it.
-Outcome sort_members(Library& library, const Context& context) {
+Outcome sort_unless_hazard(Library& library, const Context& context, IostreamInitializers iostream_initializers) {
   ar::Archive& archive = library.archive;
   const std::vector<size_t> order = sorted_order(archive.members);
   const bool index_in_order =
@@ -92,10 +92,18 @@ Outcome sort_members(Library& library, const Context& context) {
   if (std::ranges::is_sorted(order) && index_in_order) return std::nullopt;
   if (archive.flavor != ar::Flavor::gnu) return keeps_its_order(archive.flavor);
   if (context.policy.enables(force_pass.name)) return std::nullopt;
-  if (auto hazard = find_order_hazard(archive, *library.facts))
+  if (auto hazard = find_order_hazard(archive, *library.facts, iostream_initializers))
     return Declined{*hazard, "--enable ar.force-order sorts anyway"};
   apply_order(archive, order);
   return std::nullopt;
+}
+
+Outcome sort_members_form_1(Library& library, const Context& context) {
+  return sort_unless_hazard(library, context, IostreamInitializers::count);
+}
+
+Outcome sort_members(Library& library, const Context& context) {
+  return sort_unless_hazard(library, context, IostreamInitializers::are_exempt);
 }
 
 void force_order(Library& library) {
@@ -122,7 +130,7 @@ void derive(Library& library, Ledger& ledger) {
   std::vector<ar::IndexEntry> repaired;
   for (const ar::Member& member : archive.members) {
     if (member.role != ar::Role::file) continue;
-    const ObjectFacts& facts = (*library.facts)[member.id];
+    const MemberFacts& facts = (*library.facts)[member.id];
     std::vector<std::string_view>& symbols = listed[member.id];
     const bool right = !facts.symbols_known || lists_exactly(symbols, facts.definitions);
     if (ledger.must_update(right, [&] { return "the archive index does not match " + member.name; })) {
@@ -198,7 +206,8 @@ Handler ar_handler() {
       .read = read,
       .write = [](const Library& library) { return ar::write(library.archive); },
       .passes = {{headers_pass, always<fix_headers>},
-                 {order_pass, sort_members},
+                 {order_pass.in(only_form_1), sort_members_form_1},
+                 {order_pass.in(since_form_2), sort_members},
                  {force_pass, always<force_order>},
                  {encoding_pass, always<rebuild_tables>}},
       .describe = describe,
