@@ -8,7 +8,7 @@ namespace canon::cli {
 namespace {
 
 int run(const Arguments& arguments) {
-  if (arguments.operands.size() != 2) throw UsageError("it compares two packages");
+  if (arguments.operands.size() != 2) throw UsageError("name two packages");
   set_jobs(0);
   const Report report =
       verify(arguments.operands[0], arguments.operands[1], make_policy(Profile::compare, {"rpm.release"}));

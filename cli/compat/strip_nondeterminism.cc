@@ -10,7 +10,7 @@ namespace {
 
 using Normalizers = std::map<std::string_view, std::string_view>;
 
-// Its names, each with canon's format.
+// strip-nondeterminism's names, each with canon's format.
 Normalizers all_normalizers() {
   return {{"ar", "ar"},      {"bflt", "bflt"},       {"cpio", "cpio"},
           {"gettext", "mo"}, {"gzip", "gzip"},       {"jar", "zip"},

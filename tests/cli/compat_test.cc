@@ -39,9 +39,48 @@ TEST_F(Compat, AddDetTakesItsFlags) {
                                                         {"--brp t/missing t/p.a", "0 p.a"},
                                                         {"t/missing", "1"},
                                                         {"--handler list t", "0"},
+                                                        {"--handler=-ar,-jar,-javadoc,-gzip,-pyc,-zip t", "1"},
+                                                        {"-j=2 t/p.gz", "0 p.gz"},
+                                                        {"-p --check t", "2"},
+                                                        {"-p t/p.gz", "1"},
                                                         {"--nothing t", "2"}}) {
     EXPECT_EQ(outcome(add_det + arguments), expected) << arguments;
   }
+}
+
+TEST_F(Compat, AddDetTellsUnsupportedFilesFromErrors) {
+  // The statuses are those of a plain run, of --check, and of --brp.
+  for (const auto& [make, statuses] :
+       std::vector<std::pair<std::string, std::string>>{{"seq 99 >t/x.gz", "010"},
+                                                        {"seq 99 >t/x.GZ", "000"},
+                                                        {"echo >t/x.gz", "110"},
+                                                        {"gzip -n <data | head -c 20 >t/x.gz", "000"},
+                                                        {"head -c 20 old/p.gz >t/x.gz", "010"},
+                                                        {"seq 99 >t/x.a", "010"},
+                                                        {"head -c 20 old/p.a >t/x.a", "010"},
+                                                        {"head -c 70 old/p.a >t/x.a", "110"},
+                                                        {"seq 99 >t/x.jar", "110"},
+                                                        {"head -c 99 old/p.zip >t/x.zip", "110"},
+                                                        {"seq 99 >t/x.pyc", "010"},
+                                                        {R"(printf '\247\r\r\n' >t/x.pyc)", "010"},
+                                                        {"touch t/x.pyc", "110"},
+                                                        {"touch t/x.html", "000"}}) {
+    EXPECT_EQ(sh("rm -rf t; mkdir t; " + make + R"(; export SOURCE_DATE_EPOCH=1500000000 RPM_BUILD_ROOT=$PWD/t
+                 for flag in '' --check --brp; do canon compat add-det $flag "$PWD/t" >log 2>&1 && printf 0 || printf $?; done)"),
+              statuses)
+        << make;
+  }
+}
+
+TEST_F(Compat, AddDetIgnoresANegativeEpoch) {
+  EXPECT_EQ(outcome("SOURCE_DATE_EPOCH=-1 canon compat add-det t/p.a"), "0 p.a");
+  EXPECT_EQ(outcome("SOURCE_DATE_EPOCH=soon canon compat add-det t/p.a"), "1");
+}
+
+TEST_F(Compat, AddDetPrintsBytecodeAndLeavesItAlone) {
+  sh("echo 'x = 1' >m.py; env -u SOURCE_DATE_EPOCH python3 -m compileall -qb m.py; mv m.pyc old");
+  EXPECT_EQ(outcome("canon compat add-det -p t/m.pyc"), "0");
+  EXPECT_THAT(sh("canon compat add-det --print old/m.pyc"), HasSubstr("source size: 6\n  file name: m.py\n"));
 }
 
 TEST_F(Compat, PkgDiffIgnoresTheReleaseThroughALink) {
