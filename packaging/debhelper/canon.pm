@@ -9,9 +9,6 @@ insert_before('dh_missing', 'dh_canon_elf');
 # Everything else comes after the last change to a file, and before md5sums is made.
 insert_before('dh_installdeb', 'dh_canon');
 
-# An addon from Build-Depends-Arch or -Indep may only add commands.
-no warnings 'once';
-my $scope = $Debian::Debhelper::DH::AddonAPI::DH_INTERNAL_ADDON_TYPE // 'both';
-remove_command('dh_strip_nondeterminism') if $scope eq 'both';
+# dh_strip_nondeterminism stays in the sequence. It removes noise that canon keeps, such as the modes in a zip.
 
 1;
