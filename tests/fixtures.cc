@@ -26,6 +26,11 @@ std::string Fixture::setting(std::string_view key) const {
   return "";
 }
 
+std::string Fixture::required_setting(std::string_view key) const {
+  if (setting(key).empty()) throw std::runtime_error(fmt::format("{} needs a line '# {}: ...'", name, key));
+  return setting(key);
+}
+
 std::vector<std::string> Fixture::words(std::string_view key) const {
   const std::string line = setting(key);
   const std::vector<std::string_view> all = split(line, ' ');

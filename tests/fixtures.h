@@ -10,6 +10,8 @@ struct Fixture {
 
   // The rest of the script's line "# KEY: ...".
   std::string setting(std::string_view key) const;
+  // Throws when the line is missing, since every text has the empty string in it.
+  std::string required_setting(std::string_view key) const;
   std::vector<std::string> words(std::string_view key) const;
   // Builds it, if need be.
   std::string folder(char side) const;

@@ -1,5 +1,8 @@
 #include "tests/laws.h"
 
+#include "formats/rpm/package.h"
+#include "formats/tar.h"
+#include "formats/zip.h"
 #include "normalizers/registry.h"
 
 namespace canon::test {
@@ -15,6 +18,45 @@ Trace run(Profile profile, const Blob& input, std::string_view name) {
   return canonicalize(input, {Location(std::string(name)), name}, policy);
 }
 
+// A writer returns the original bytes while nothing has changed. Without them it has to do its work.
+bool writer_keeps_everything(std::string_view format, const Blob& input) {
+  if (format == "tar") {
+    tar::Archive archive = tar::read_maybe_unterminated(input);
+    archive.framed = {};
+    tar::Archive again = tar::read(tar::write(archive));
+    // Whether an entry needs a pax header is the writer's decision.
+    for (tar::Archive* some : {&archive, &again}) {
+      for (tar::Entry& entry : some->entries) entry.had_pax_header = false;
+    }
+    return again.entries == archive.entries && again.trailer == archive.trailer;
+  }
+  if (format == "zip") {
+    constexpr u16 descriptor_flag = 8;
+    zip::Archive archive = zip::read(input);
+    archive.framed = {};
+    // The writer knows the sizes in advance.
+    for (zip::Entry& entry : archive.entries) {
+      for (zip::Header* header : {&entry.local, &entry.central}) header->flags &= ~descriptor_flag;
+    }
+    const zip::Archive again = zip::read(zip::write(archive));
+    return again.entries == archive.entries && again.prefix == archive.prefix && again.comment == archive.comment &&
+           again.signing_block == archive.signing_block && again.trailer == archive.trailer;
+  }
+  if (format == "cpio") {
+    cpio::Sequence sequence = cpio::read(input);
+    for (cpio::Archive& archive : sequence.archives) archive.framed = {};
+    const cpio::Sequence again = cpio::read(cpio::write(sequence));
+    return again.rest == sequence.rest &&
+           std::ranges::equal(again.archives, sequence.archives, {}, &cpio::Archive::entries, &cpio::Archive::entries);
+  }
+  if (format != "rpm") return true;
+  rpm::Package package = rpm::read(input, Allowance::unlimited());
+  return std::ranges::all_of(std::array{&package.signature, &package.header}, [](rpm::Header* header) {
+    header->framed = {};
+    return rpm::read_header(rpm::write(*header), header->region).tags == header->tags;
+  });
+}
+
 bool is_lossless(const Blob& input, std::string_view name) {
   const Handler* handler = find_handler(input, name);
   Allowance allowance(size_limit);
@@ -26,16 +68,28 @@ bool is_lossless(const Blob& input, std::string_view name) {
   } catch (const Unsupported&) {
     return true;
   }
-  return !document || document->write() == input;
+  try {
+    return !document || (document->write() == input && writer_keeps_everything(handler->name, input));
+  } catch (const Unsupported&) {
+    return true;  // The writer may refuse, and the file then stays as it is.
+  }
 }
 
 }  // namespace
 
+std::string find_bug(const Trace& trace) {
+  const auto bug = std::ranges::find(trace.notices, Notice::Kind::bug, &Notice::kind);
+  return bug == trace.notices.end() ? "" : "preserving: " + bug->reason;
+}
+
 std::string find_broken_law(const Blob& input, std::string_view name) {
   try {
-    if (!is_lossless(input, name)) return "lossless: write(read(x)) != x";
+    if (!is_lossless(input, name)) return "lossless: the writer does not give back what was read";
     const Trace shipped = run(Profile::ship, input, name);
     const Trace compared = run(Profile::compare, input, name);
+    for (const Trace* trace : {&shipped, &compared}) {
+      if (std::string bug = find_bug(*trace); !bug.empty()) return bug;
+    }
     if (run(Profile::compare, compared.output, name).output != compared.output)
       return "idempotent: a second compare changes it";
     if (!shipped.changed()) return "";

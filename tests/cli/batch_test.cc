@@ -78,6 +78,37 @@ TEST_F(Batch, HeedsAChecksumFileThatCameLater) {
   EXPECT_EQ(sh("cd out/x; sha256sum -c SHA256SUMS"), "1.gz: OK\n");
 }
 
+TEST_F(Batch, RedoesABytecodeCacheWhoseSourceChanged) {
+  sh("echo 'print(1)' >src/m.py; stamp src/m.py; python3 -m compileall -q src/m.py");
+  batch("--touch");
+  sh("echo 'print(2)' >src/m.py");
+  batch("--touch");
+  EXPECT_EQ(sh("cd out; python3 -Bc 'import m'"), "2\n");
+}
+
+TEST_F(Batch, KeepsHolesAndHardLinks) {
+  sh("truncate -s 64M src/sparse; echo end >>src/sparse; ln src/x/1.gz src/y/twin.gz");
+  for (const char* shard : {"1/2", "0/2"}) batch(std::string("--shard ") + shard);
+  sh("cmp src/sparse out/sparse; test out/x/1.gz -ef out/y/twin.gz");
+  EXPECT_LT(std::stoi(sh("du -k out/sparse")), 1024);
+  EXPECT_EQ(batch()["resumed"], 11);
+}
+
+TEST_F(Batch, CopesWhenAnEntryChangesItsType) {
+  sh("mkfifo src/pipe");
+  batch();
+  sh("rm -r src/x/1.gz src/y src/pipe; mkdir src/x/1.gz; echo inner >src/x/1.gz/file; echo y | tee src/y >src/pipe");
+  EXPECT_EQ(batch()["failed"], 0);
+  EXPECT_EQ(sh("cat out/x/1.gz/file out/y out/pipe; ls out/.canon-batch/replaced/*-y | wc -l"), "inner\ny\ny\n4\n");
+}
+
+TEST_F(Batch, NeverOpensAPrivateDirectory) {
+  sh("chmod 700 src src/x; ASAN_OPTIONS=detect_leaks=0 strace -fo calls -e 'trace=?mkdir,mkdirat,?chmod,fchmodat' "
+     "canon batch src out");
+  EXPECT_EQ(sh(R"(grep -E '/?out(/x)?(/\.)?"' calls | grep -oE '\b0[0-7]+\b' | sort -u)"), "0700\n");
+  EXPECT_EQ(sh("stat -c %a out out/x out/y out/.canon-batch"), "700\n700\n755\n700\n");
+}
+
 TEST_F(Batch, ShardsAddUpAndShareOneStatus) {
   EXPECT_LT(batch("--shard 0/3")["files"], 9);
   EXPECT_GT(Json::parse(sh("canon batch --status --json src out"))["pending"], 0);

@@ -67,12 +67,34 @@ TEST_F(Commands, DigestIsTheHashOfTheCompareForm) {
 TEST_F(Commands, ConfigFilesAreReadHoweverTheyWereSaved) {
   sh("echo 1 >'a/x #1'; echo 2 >'b/x #1'");
   for (const char* text :
-       {"exclude = \"x #1\"\n", "\xEF\xBB\xBF[verify]\r\nExclude = ['x #1', # why\r\n 'y']", "exclude=x*"}) {
+       {"exclude = \"x #1\"\n", "\xEF\xBB\xBF[verify]\r\nExclude = ['x #1', # why\r\n 'y']", "exclude=x*",
+        R"(exclude = "x \u00231")", R"("exclude" = 'x #1')", R"(verify.exclude = ["x*"])",
+        R"(verify = { exclude = '''x #1''' })", "exclude = x* ; why", "exclude = y\nexclude = [x*, 1.10]\nquiet = yes",
+        "'exclude' = \"x \\u00231\"\nverify.skip = png.time", R"(exclude = "x \#1")"}) {
     put("canon.conf", text);
     EXPECT_EQ(attempt("canon verify --config canon.conf a b").status, 0) << text;
   }
   put("canon.conf", "\nexclued = x\n");
   EXPECT_THAT(attempt("canon verify --config canon.conf a b").err, HasSubstr("canon.conf:2: 'exclued'"));
+}
+
+TEST_F(Commands, ExcludeSeesOnlyWhatIsInsideAnOperand) {
+  sh("for side in a b; do echo $side >file; tar cf build-$side.tar file; done; mkdir -p build/dist/sub; cp a/p.gz "
+     "build/dist/sub");
+  for (const auto& [arguments, status] : std::vector<std::pair<std::string, int>>{
+           {"verify --exclude 'build*' build-a.tar build-b.tar", 1},
+           {"verify --exclude 'build*e' build-a.tar build-b.tar", 1},
+           {"verify --exclude file build-a.tar build-b.tar", 0},
+           {"verify --exclude 'build-a.tar!file' build-a.tar build-b.tar", 0},
+           {"verify --exclude 'build-b.tar!file' build-a.tar build-b.tar", 0},
+           {"normalize --check --exclude build $PWD/build/dist", 1},
+           {"normalize --check --exclude 'build/*' build/dist", 1},
+           {"normalize --check --exclude dist/sub build/dist", 0},
+           {"normalize --check --exclude $PWD/build/dist/sub/p.gz $PWD/build/dist/", 0},
+           {"verify --exclude '*' a b", 2}}) {
+    EXPECT_EQ(attempt("canon " + arguments).status, status) << arguments;
+  }
+  EXPECT_THAT(sh("canon digest --exclude build build/dist"), HasSubstr("build/dist/sub/p.gz"));
 }
 
 TEST_F(Commands, EveryOptionIsInTheManualPageAndTheCompletions) {

@@ -19,6 +19,13 @@ class Faults : public InFolder {
   static bool each_is_old_or_new() {
     return attempt("for f in work/*; do cmp -s $f old/1.tar || cmp $f new/1.tar; done").status == 0;
   }
+  static bool is_killed_at(const std::string& calls, int nth, const std::string& arguments) {
+    constexpr int status_after_sigkill = 137;
+    return attempt(fmt::format("ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e 'inject={}:signal=KILL:when={}' "
+                               "canon {}; exit $?",
+                               calls, nth, arguments))
+               .status == status_after_sigkill;
+  }
   static bool next_run_finishes() {
     return attempt("canon normalize work; diff -r work new; test work/1.tar -ef work/twin.tar").status == 0;
   }
@@ -26,14 +33,47 @@ class Faults : public InFolder {
 
 // The signal arrives at each call in turn that a replacement makes.
 TEST_F(Faults, AKillAtAnyStep) {
-  for (const std::string call : {"write", "fchown", "link,linkat", "rename,renameat,renameat2"}) {
-    for (const std::string nth : {"1", "2", "3"}) {
-      attempt("rm -r work; cp -a old work; strace -o /dev/null -e inject=?" + call + ":signal=KILL:when=" + nth +
-              " canon normalize -j1 work");
+  sh("ln old/1.tar old/triplet.tar; ln old/1.tar old/quadruplet.tar; ln new/1.tar new/triplet.tar; ln new/1.tar "
+     "new/quadruplet.tar");
+  for (const std::string call :
+       {"write", "fchown", "?link,linkat", "?rename,?renameat,renameat2", "?unlink,unlinkat"}) {
+    for (const int nth : {1, 2, 3}) {
+      sh("rm -r work; cp -a old work");
+      ASSERT_TRUE(is_killed_at(call, nth, "normalize -j1 work")) << call << nth;
       EXPECT_TRUE(each_is_old_or_new()) << call << nth;
       EXPECT_TRUE(next_run_finishes()) << call << nth;
     }
   }
+}
+
+TEST_F(Faults, AFailedRenameSplitsNoHardLink) {
+  const Ran ran = attempt(
+      "ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e 'inject=?rename,?renameat,renameat2:error=ENOSPC:when=2' "
+      "canon normalize -j1 work");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_THAT(ran.err, HasSubstr("cannot replace work/twin.tar: No space left on device"));
+  EXPECT_TRUE(next_run_finishes());
+}
+
+TEST_F(Faults, AKillLeavesNoStaleBytecodeAndNoHalfWidenedModes) {
+  sh("mkdir t; for name in m n; do echo 'x = 1' >t/$name.py; done; stamp t; python3 -m compileall -q -o0 -o1 t; chmod "
+     "-R go= t/*");
+  const std::string arguments = "normalize -j1 --touch --enable file.umask --epoch 1700000000 ";
+  const std::string show = "; find . -type f -printf '%p %m %Ts ' -exec md5sum {} ';' | sort";
+  const std::string undisturbed = sh("cp -a t whole; canon " + arguments + "whole >/dev/null; cd whole" + show);
+  for (const std::string call : {"utimensat", "?rename,?renameat,renameat2", "?chmod,fchmodat"}) {
+    int nth = 1;
+    for (; sh("rm -rf w; cp -a t w"), is_killed_at(call, nth, arguments + "w"); ++nth)
+      EXPECT_EQ(sh("canon " + arguments + "w >/dev/null; cd w" + show), undisturbed) << call << nth;
+    EXPECT_GT(nth, 4) << call;
+  }
+}
+
+TEST_F(Faults, AFileNamedLikeATemporaryOneStays) {
+  EXPECT_EQ(sh("echo mine >work/.canon-000000000000000000000000.tmp; canon normalize -q work; canon normalize -q -o "
+               "copy work;"
+               "cat {work,copy}/.canon-*"),
+            "mine\nmine\n");
 }
 
 TEST_F(Faults, AnInterruptLeavesNoTemporaryFile) {
@@ -89,13 +129,18 @@ TEST_F(Faults, TwoCanonsWithManyThreads) {
   EXPECT_EQ(sh("diff -r work new; stat -c %h work/twin.tar"), "2\n");
 }
 
-TEST_F(Faults, ModeTimeAndAttributesSurvive) {
+TEST_F(Faults, ModeAndTimeSurvive) {
   sh("chmod 4555 work/2.tar; touch -d @1234567890 work/2.tar; ln -s ../old/3.tar work/link; mkfifo work/pipe");
-  const bool has_attributes = setxattr("work/3.tar", "user.note", "kept", 4, 0) == 0;
   EXPECT_EQ(
       sh("canon normalize -q work; cmp work/2.tar new/2.tar; cmp old/3.tar old/4.tar; stat -c '%a %Y' work/2.tar"),
       "4555 1234567890\n");
-  EXPECT_EQ(getxattr("work/3.tar", "user.note", nullptr, 0) == 4, has_attributes);
+}
+
+TEST_F(Faults, ExtendedAttributesSurvive) {
+  if (setxattr("work/3.tar", "user.note", "kept", 4, 0) != 0)
+    GTEST_SKIP() << "this file system has no extended attributes";
+  sh("canon normalize -o copy work; canon normalize work; cmp work/3.tar new/3.tar");
+  for (const char* path : {"work/3.tar", "copy/3.tar"}) EXPECT_EQ(getxattr(path, "user.note", nullptr, 0), 4) << path;
 }
 
 class Limits : public InFolder {};

@@ -56,7 +56,21 @@ TEST_P(Form, HasAnInputForEachPass) {
   EXPECT_THAT(uncovered, testing::IsEmpty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Released, Form, testing::Range(1, current_form));
+INSTANTIATE_TEST_SUITE_P(Each, Form, testing::Range(1, current_form + 1));
+
+class Environment : public InFolder {};
+
+// In Turkish, "I" and "i" are not one letter, and this locale's bytes are not UTF-8.
+TEST_F(Environment, ChangesNeitherProfile) {
+  sh("mkdir locales; localedef -i tr_TR -f ISO-8859-9 locales/tr_TR");
+  const std::string elsewhere = "LOCPATH=$PWD/locales LC_ALL=tr_TR TZ=XXX-14 ";
+  ASSERT_EQ(sh(elsewhere + "locale charmap"), "ISO-8859-9\n");
+  for (const std::string profile : {"ship", "compare"}) {
+    const std::string normalize =
+        "canon normalize -q --level 1 --profile " + profile + " \"$source/tests/forms/corpus\" -o ";
+    EXPECT_EQ(sh(fmt::format("{0}here; {1}{0}there; diff -r here there; rm -r here there", normalize, elsewhere)), "");
+  }
+}
 
 }  // namespace
 }  // namespace canon::test

@@ -70,11 +70,32 @@ TEST_P(Kept, StaysAsItIsAndSaysWhy) {
   normalize_in_place({"folder"}, GetParam().policy(Profile::ship), {}, [&](const FileResult& result) {
     for (const Notice& notice : result.notices) reasons += notice.reason + "\n";
   });
-  EXPECT_THAT(reasons, HasSubstr(GetParam().setting("reason")));
+  EXPECT_THAT(reasons, HasSubstr(GetParam().required_setting("reason")));
   EXPECT_TRUE(read_file("folder/" + GetParam().file_name()) == GetParam().bytes('a'));
 }
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, Kept, testing::ValuesIn(fixtures("kept")), fixture_test_name);
+
+TEST(Laws, SeeAResultThatItsSecondReadingRejected) {
+  Trace trace;
+  trace.notices.push_back({Notice::Kind::bug, {}, "libarchive disagrees", {}, {}});
+  EXPECT_THAT(find_bug(trace), HasSubstr("libarchive disagrees"));
+}
+
+class SecondReading : public InFolder {};
+
+// Another artifact of the same format stands for the output of a broken writer.
+TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
+  sh(R"(for name in x y; do echo "int $name;" >$name.c; tar cf $name.tar $name.c; zip -q $name.zip $name.c
+          echo $name.c | cpio -o -H newc --quiet >$name.cpio; gcc -shared $name.c -o $name.so
+          rm -rf root; mkdir -p root/opt/demo; cp $name.c root/opt/demo; make_deb $name.deb; make_rpm $name.rpm 2>/dev/null; done)");
+  for (const std::string extension : {"tar", "zip", "cpio", "so", "deb", "rpm"}) {
+    const Blob input = read_file("x." + extension);
+    const std::unique_ptr<Document> document = find_handler(input, "")->read(input, Allowance::unlimited());
+    EXPECT_NO_THROW(document->confirm(input, input)) << extension;
+    EXPECT_THROW(document->confirm(input, read_file("y." + extension)), Bug) << extension;
+  }
+}
 
 TEST(Registry, EveryPassHasAFixtureThatNeedsIt) {
   std::set<std::string, std::less<>> needed;

@@ -114,6 +114,30 @@ TEST_F(Results, BytecodeInAZipStaysValidForZipimport) {
   EXPECT_THAT(sh("PYTHONPATH=p.zip python3 -c 'import m; print(m.__file__)'"), HasSubstr("m.pyc"));
 }
 
+TEST_F(Results, AManifestStaysWhereJarInputStreamFindsIt) {
+  EXPECT_EQ(
+      sh(R"(mkdir META-INF; echo 'Manifest-Version: 1.0' | tee META-INF/MANIFEST.MF mimetype >'[Content_Types].xml'
+                  zip -q -nw p.jar META-INF/ META-INF/MANIFEST.MF mimetype '[Content_Types].xml'; canon normalize -q p.jar; unzip -Z1 p.jar | head -2)"),
+      "META-INF/\nMETA-INF/MANIFEST.MF\n");
+}
+
+TEST_F(Results, ModulesWithRecordedHashesStillResolve) {
+  const Ran ran = attempt(R"(mkdir -p s/{app,base} jars jmods; echo 'module base {}' >s/base/module-info.java
+      echo 'module app { requires base; }' >s/app/module-info.java; javac -d c --module-source-path s -m base,app
+      echo '#Thu Jan 02 03:04:05 UTC 2020' >c/app/x.properties
+      jar -c -f jars/app.jar -C c/app .; jar -c -f jars/base.jar -p jars --hash-modules app -C c/base .
+      jmod create --class-path c/app jmods/app.jmod; jmod create --class-path c/base -p jmods --hash-modules app jmods/base.jmod
+      canon normalize jars jmods; java -p jars --add-modules app --list-modules; jlink -p jmods --add-modules app --output image)");
+  EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
+  EXPECT_THAT(ran.out, HasSubstr("4 of 4 artifacts changed, 2 declined"));
+}
+
+TEST_F(Results, AByteOrderMarkStaysOffTheFirstKey) {
+  const std::string mark(byte_order_mark);
+  EXPECT_EQ(normalized(Blob(mark + "#Thu Jan 02 03:04:05 UTC 2020\r\nport=1\r\n"), "x.properties").output.str(),
+            mark + "#\r\nport=1\r\n");
+}
+
 struct SavedText {
   std::string name;
   std::string noisy;

@@ -32,7 +32,7 @@ TEST_P(Real, GetsItsOneCause) {
     for (const Difference& difference : report.differences) causes.insert(cause_name(difference.cause));
     EXPECT_EQ(report.verdict(), Verdict::different);
     EXPECT_THAT(causes, testing::ElementsAre(GetParam().setting("cause"))) << text;
-    EXPECT_THAT(text, HasSubstr(GetParam().setting("mentions")));
+    EXPECT_THAT(text, HasSubstr(GetParam().required_setting("mentions")));
     EXPECT_LT(split_lines(text).size(), 40);
   }
 }
@@ -50,7 +50,7 @@ TEST_F(Verify, NamesOnlyThePassesThatWereNeeded) {
   const Report report = folders();
   ASSERT_EQ(report.noise.size(), 1);
   EXPECT_EQ(report.noise[0].pass, "ar.order");
-  EXPECT_THAT(report.noise[0].paths, testing::ElementsAre("p.deb!lib.a"));
+  EXPECT_THAT(report.noise[0].paths, testing::ElementsAre(Location("p.deb").member("lib.a")));
 }
 
 TEST_F(Verify, ListsOneDifferenceInManyPackagesOnceAndCountsThem) {
@@ -59,7 +59,9 @@ TEST_F(Verify, ListsOneDifferenceInManyPackagesOnceAndCountsThem) {
      "cp a/1.deb a/same.deb; cp a/1.deb b/same.deb");
   const Report report = folders();
   ASSERT_EQ(report.differences.size(), 1);
-  EXPECT_THAT(report.differences[0].paths, testing::ElementsAre("1.deb!file", "2.deb!file", "3.deb!file"));
+  EXPECT_THAT(report.differences[0].paths,
+              testing::ElementsAre(Location("1.deb").member("file"), Location("2.deb").member("file"),
+                                   Location("3.deb").member("file")));
   EXPECT_THAT(text_report(report, {}), HasSubstr("1 identical, 0 equivalent, 3 different, 0 missing"));
 }
 
@@ -71,10 +73,32 @@ TEST_F(Verify, StaysShortOnALargeDifference) {
   EXPECT_GT(text_report(report, {true, false}).size(), text_report(report, {}).size());
 }
 
-TEST_F(Verify, ComparesWhatAChangesFileLists) {
-  sh("for side in a b; do mkdir $side; time=$(pick 1 2); make_gzip >$side/listed.gz; echo $side >$side/other;"
-     "printf 'Checksums-Sha256:\\n 00 1 listed.gz\\n' >$side/p.changes; done");
-  EXPECT_EQ(verify("a/p.changes", "b/p.changes", make_policy(Profile::compare)).verdict(), Verdict::equivalent);
+TEST_F(Verify, ComparesWhatAChangesFileListsAndHoldsItToItsDigests) {
+  sh(R"sh(for side in a b; do mkdir $side; time=$(pick 1 2); make_gzip >$side/listed.gz; echo $side >$side/other
+          printf 'Checksums-Sha256:\n %s %s listed.gz\n' "$(sha256sum <$side/listed.gz | cut -c-64)" \
+            "$(wc -c <$side/listed.gz)" >$side/p.changes; done; cp a/p.changes b/official.changes; echo Files: >empty.changes)sh");
+  const Policy policy = make_policy(Profile::compare);
+  EXPECT_EQ(verify("a/p.changes", "b/p.changes", policy).verdict(), Verdict::equivalent);
+  const Report report = verify("b/official.changes", "b/p.changes", policy);
+  EXPECT_EQ(report.verdict(), Verdict::different);
+  EXPECT_THAT(text_report(report, {}), ContainsRegex("stale-digest.*b/official.changes records"));
+  EXPECT_THROW(verify("empty.changes", "empty.changes", policy), Failure);
+}
+
+TEST_F(Verify, KeepsAnExclamationMarkInAName) {
+  sh("mkdir a b; for side in a b; do echo $side >'Yahoo!.txt'; tar cf $side/'p!.tar' Yahoo*; done");
+  const Report report = folders();
+  for (const std::string& text : {text_report(report, {}), markdown_report(report), junit_report(report)})
+    EXPECT_THAT(text, HasSubstr("Yahoo!.txt in p!.tar"));
+  EXPECT_THAT(html_report(report), HasSubstr("<code>Yahoo!.txt</code>"));
+}
+
+TEST_F(Verify, KeepsItsVerdictWhenExplainingMeetsALimit) {
+  const Ran ran = attempt(
+      "for side in a b; do { echo $side; head -c 5M /dev/zero; } >f; bsdtar --format 7zip -cf $side.7z f; done;"
+      "canon verify --max-size 1M a.7z b.7z");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.out, HasSubstr("--max-size"));
 }
 
 TEST_F(Verify, KeepsArtifactsTextAsTextInEveryReport) {
