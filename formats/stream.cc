@@ -14,17 +14,16 @@ struct CodecFacts {
   std::string_view name;
   std::string_view extension;
   int level;
-  codecs::Decoded (*decode)(const Blob&, Allowance&);
 };
 
 const CodecFacts& facts(Codec codec) {
   static constexpr std::array<CodecFacts, 6> table{{
-      {"none", "", 0, nullptr},
-      {"gzip", ".gz", 9, nullptr},
-      {"xz", ".xz", 6, codecs::decode_xz},
-      {"lzma", ".lzma", 6, codecs::decode_lzma},
-      {"zstd", ".zst", 19, codecs::decode_zstd},
-      {"bzip2", ".bz2", 9, codecs::decode_bzip2},
+      {"none", "", 0},
+      {"gzip", ".gz", 9},
+      {"xz", ".xz", 6},
+      {"lzma", ".lzma", 6},
+      {"zstd", ".zst", 19},
+      {"bzip2", ".bz2", 9},
   }};
   return table.at(static_cast<size_t>(codec));
 }
@@ -38,18 +37,38 @@ bool is_skippable_zstd_frame(std::string_view head) {
 // xz allows zeros, in fours, between and after its streams.
 u64 xz_padding(const Blob& rest) { return common_prefix(rest, Blob::zeros(rest.size())) / 4 * 4; }
 
-void unpack_frames(Stream& stream, Blob rest, Allowance& allowance) {
+codecs::XzCheck xz_check(const Blob& frame) {
+  using enum codecs::XzCheck;
+  const auto check = static_cast<codecs::XzCheck>(load<u8>(frame.head(longest_magic), 7));
+  if (check != none && check != crc32 && check != crc64 && check != sha256)
+    throw Unsupported("its xz check is unknown");
+  return check;
+}
+
+codecs::Decoded decode_frame(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit) {
+  if (codec == Codec::xz) return codecs::decode_xz(bytes, allowance, xz_memory_limit);
+  if (codec == Codec::lzma) return codecs::decode_lzma(bytes, allowance, xz_memory_limit);
+  return codec == Codec::zstd ? codecs::decode_zstd(bytes, allowance) : codecs::decode_bzip2(bytes, allowance);
+}
+
+void unpack_frames(Stream& stream, Blob rest, Allowance& allowance, u64 xz_memory_limit) {
   const Codec codec = stream.encoding.codec;
   std::vector<Blob> contents;
   for (bool more = true; more;) {
     allowance.check_members(contents.size());
-    const auto [content, consumed] = facts(codec).decode(rest, allowance);
+    const auto [content, consumed] = decode_frame(rest, codec, allowance, xz_memory_limit);
+    if (codec == Codec::xz) {
+      if (contents.empty()) stream.encoding.check = xz_check(rest);
+      // One frame in place of several would keep only the first kind of check.
+      stream.rigid = stream.rigid || xz_check(rest) != stream.encoding.check;
+    }
     contents.push_back(content);
     rest = rest.from(consumed);
     const Blob next = rest.from(codec == Codec::xz ? xz_padding(rest) : 0);
     const bool skippable = codec == Codec::zstd && is_skippable_zstd_frame(next.head(longest_magic));
     stream.rigid = stream.rigid || skippable;
     more = skippable || detect_codec(next.head(longest_magic)) == codec;
+    stream.padded = stream.padded || (more && next.size() != rest.size());
     if (more) rest = next;
   }
   stream.frames = static_cast<int>(contents.size());
@@ -68,8 +87,11 @@ Blob encode(const Blob& content, const Encoding& encoding) {
   switch (encoding.codec) {
     case Codec::none: return content;
     case Codec::gzip: return gzip_file(content, level);
-    case Codec::xz: return level ? codecs::encode_xz(content, *level, encoding.check) : codecs::store_xz(content);
-    case Codec::zstd: return level ? codecs::encode_zstd(content, *level) : codecs::store_zstd(content);
+    case Codec::xz:
+      if (level) return codecs::encode_xz(content, *level, encoding.xz_extreme, encoding.check);
+      return encoding.xz_as_form_1 ? codecs::store_xz_as_form_1(content) : codecs::store_xz(content, encoding.check);
+    case Codec::zstd:
+      return level ? codecs::encode_zstd(content, *level, encoding.zstd_size_if_small) : codecs::store_zstd(content);
     case Codec::lzma:
     case Codec::bzip2: break;
   }
@@ -93,13 +115,20 @@ std::string_view codec_name(Codec codec) { return facts(codec).name; }
 std::string_view codec_extension(Codec codec) { return facts(codec).extension; }
 int default_level(Codec codec) { return facts(codec).level; }
 
+std::string_view xz_check_name(codecs::XzCheck check) {
+  using enum codecs::XzCheck;
+  if (check == none) return "none";
+  if (check == sha256) return "sha256";
+  return check == crc32 ? "crc32" : "crc64";
+}
+
 std::string codec_versions() {
   return join(
       std::array{codecs::deflate_version(), codecs::xz_version(), codecs::zstd_version(), codecs::bzip2_version()},
       ", ");
 }
 
-Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance) {
+Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit) {
   Stream stream;
   stream.encoding = {codec, default_level(codec)};
   if (codec == Codec::none) {
@@ -110,14 +139,7 @@ Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance) {
     stream.trailer = file.trailer;
     stream.rigid = gzip::has_rigid_layout(file) || file.members[0].header.comment;
   } else {
-    unpack_frames(stream, bytes, allowance);
-  }
-  if (codec == Codec::xz) {
-    stream.encoding.check = static_cast<codecs::XzCheck>(load<u8>(bytes.head(longest_magic), 7));
-    using enum codecs::XzCheck;
-    const codecs::XzCheck check = stream.encoding.check;
-    if (check != none && check != crc32 && check != crc64 && check != sha256)
-      throw Unsupported("its xz check is unknown");
+    unpack_frames(stream, bytes, allowance, xz_memory_limit);
   }
   stream.packed = {bytes, stream.content};
   return stream;
@@ -137,7 +159,7 @@ std::string describe_encoding(const Stream& stream) {
     text += fmt::format(", level hint {}", load<u8>(head, 8));
   }
   if (detect_codec(head) == Codec::bzip2) text += fmt::format(", level {}", head[3]);
-  if (detect_codec(head) == Codec::xz) text += fmt::format(", check {}", load<u8>(head, 7));
+  if (detect_codec(head) == Codec::xz) text += fmt::format(", check {}", xz_check_name(stream.encoding.check));
   return stream.frames > 1 ? fmt::format("{}, in {} frames", text, stream.frames) : text;
 }
 

@@ -11,6 +11,9 @@ struct Encoding {
   Codec codec = Codec::none;
   std::optional<int> level;  // none stores the content in the codec's framing
   codecs::XzCheck check = codecs::XzCheck::crc64;
+  bool xz_extreme = false;          // as `xz -e`
+  bool xz_as_form_1 = false;        // stored xz leaves out the check
+  bool zstd_size_if_small = false;  // as dpkg-deb, which knows the size when the content fits its buffer
 };
 
 struct Stream {
@@ -18,7 +21,8 @@ struct Stream {
   Blob content;
   Blob trailer;
   int frames = 1;
-  bool rigid = false;  // It holds more than content, such as a seek table, so it cannot be packed again.
+  bool rigid = false;   // It holds more than content, such as a seek table, so it cannot be packed again.
+  bool padded = false;  // Zeros lie between its frames.
 
   struct Packed {
     Blob bytes;
@@ -32,9 +36,11 @@ Codec detect_codec(std::string_view head);
 std::string_view codec_name(Codec codec);
 std::string_view codec_extension(Codec codec);
 int default_level(Codec codec);
+std::string_view xz_check_name(codecs::XzCheck check);
 std::string codec_versions();
 
-Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance);
+// `xz_memory_limit` is that of the stream's usual reader, for xz and lzma. A stream that needs more is Unsupported.
+Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit = UINT64_MAX);
 Blob pack(const Stream& stream);
 // Packs once, and keeps the result for later calls of pack.
 const Blob& settle(Stream& stream);

@@ -10,17 +10,24 @@ namespace canon::codecs {
 Decoded decode_deflate(const Blob& input, Allowance& allowance, std::optional<u64> expected_size);
 Blob encode_deflate(const Blob& content, int level);
 Blob store_deflate(const Blob& content);
+// The first `most` bytes of a gzip file's content. The rest is neither unpacked nor checked.
+std::string decode_gzip_head(const Blob& input, u64 most);
 
 enum class XzCheck : u8 { none = 0, crc32 = 1, crc64 = 4, sha256 = 10 };
-Decoded decode_xz(const Blob& input, Allowance& allowance);
-Blob encode_xz(const Blob& content, int level, XzCheck check);
-Blob store_xz(const Blob& content);
+// This and decode_lzma throw Unsupported when the stream's dictionary needs more than `memory_limit`.
+Decoded decode_xz(const Blob& input, Allowance& allowance, u64 memory_limit);
+Blob encode_xz(const Blob& content, int level, bool extreme, XzCheck check);
+Blob store_xz(const Blob& content, XzCheck check);
+// Without a check, and never equal to a result of store_xz, unless the content is empty.
+Blob store_xz_as_form_1(const Blob& content);
 
-Decoded decode_lzma(const Blob& input, Allowance& allowance);
+Decoded decode_lzma(const Blob& input, Allowance& allowance, u64 memory_limit);
 Blob encode_lzma(const Blob& content, int level);
 
+// Throws Unsupported for a window over 128 MiB, which the zstd program, dpkg and rpm all refuse.
 Decoded decode_zstd(const Blob& input, Allowance& allowance);
-Blob encode_zstd(const Blob& content, int level);
+// With `size_if_small`, content under 128 KiB has its size in the frame's header, which also changes zstd's settings.
+Blob encode_zstd(const Blob& content, int level, bool size_if_small);
 Blob store_zstd(const Blob& content);
 
 Decoded decode_bzip2(const Blob& input, Allowance& allowance);

@@ -10,6 +10,7 @@ namespace canon::codecs {
 namespace {
 
 constexpr int raw_window = -MAX_WBITS;
+constexpr int gzip_window = 16 + MAX_WBITS;
 
 void point_at(z_stream& stream, const Turn& turn) {
   stream.next_in = turn.input.data();
@@ -41,6 +42,14 @@ std::optional<Decoded> decode_at_once(const Blob& input, u64 size) {
   return Decoded{spool.finish(), consumed};
 }
 
+int inflate_turn(z_stream& stream, const Turn& turn) {
+  point_at(stream, turn);
+  const int result = inflate(&stream, Z_NO_FLUSH);
+  if (result == Z_MEM_ERROR) throw std::bad_alloc();
+  require(result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR, "the deflate data is corrupt");
+  return result;
+}
+
 }  // namespace
 
 Decoded decode_deflate(const Blob& input, Allowance& allowance, std::optional<u64> expected_size) {
@@ -51,12 +60,26 @@ Decoded decode_deflate(const Blob& input, Allowance& allowance, std::optional<u6
   Scoped<z_stream, inflateEnd> stream;
   if (inflateInit2(&stream, raw_window) != Z_OK) throw std::bad_alloc();
   return pump(input, allowance, [&](const Turn& turn) {
-    point_at(stream, turn);
-    const int result = inflate(&stream, Z_NO_FLUSH);
-    if (result == Z_MEM_ERROR) throw std::bad_alloc();
-    require(result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR, "the deflate data is corrupt");
+    const int result = inflate_turn(stream, turn);
     return Progress{stream.avail_in, stream.avail_out, result == Z_STREAM_END};
   });
+}
+
+std::string decode_gzip_head(const Blob& input, u64 most) {
+  Scoped<z_stream, inflateEnd> stream;
+  if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
+  std::string head;
+  Blob rest = input;
+  do {  // Once for each member.
+    inflateReset(&stream);
+    const auto [content, consumed] = pump(rest, Allowance::unlimited(), [&](const Turn& turn) {
+      const bool done = inflate_turn(stream, turn) == Z_STREAM_END || head.size() + stream.total_out >= most;
+      return Progress{stream.avail_in, stream.avail_out, done};
+    });
+    head += content.head(most - head.size());
+    rest = rest.from(consumed);
+  } while (head.size() < most && rest.head(2) == "\x1F\x8B");
+  return head;
 }
 
 Blob encode_deflate(const Blob& content, int level) {

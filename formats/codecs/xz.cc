@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <lzma.h>
 
 #include <algorithm>
@@ -5,11 +6,16 @@
 #include "formats/codecs/codecs.h"
 #include "support/digest.h"
 #include "support/parallel.h"
+#include "support/text.h"
 
 namespace canon::codecs {
 namespace {
 
 using Stream = Scoped<lzma_stream, lzma_end>;
+
+// As LZMA2 writes a dictionary's size. Uncompressed chunks use no dictionary, so the size only marks the framing.
+constexpr char dictionary_64_kib = 8;
+constexpr char dictionary_96_kib = 9;
 
 void check_start(lzma_ret result) {
   if (result == LZMA_MEM_ERROR) throw std::bad_alloc();
@@ -23,6 +29,10 @@ Progress advance(lzma_stream& stream, const Turn& turn) {
   stream.avail_out = turn.output.size();
   const lzma_ret result = lzma_code(&stream, turn.input_ends ? LZMA_FINISH : LZMA_RUN);
   if (result == LZMA_MEM_ERROR) throw std::bad_alloc();
+  if (result == LZMA_MEMLIMIT_ERROR) {
+    throw Unsupported(fmt::format("the compression dictionary needs more than the {} of memory that its reader allows",
+                                  human_size(lzma_memlimit_get(&stream))));
+  }
   if (result == LZMA_OPTIONS_ERROR) throw Unsupported("its xz filter is unknown");
   require(result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR, "the xz data is corrupt");
   return {stream.avail_in, stream.avail_out, result == LZMA_STREAM_END};
@@ -44,31 +54,24 @@ std::string with_crc(std::string bytes) {
   return bytes;
 }
 
-}  // namespace
-
-Decoded decode_xz(const Blob& input, Allowance& allowance) {
-  Stream stream;
-  check_start(lzma_stream_decoder(&stream, UINT64_MAX, 0));
-  return pump(input, allowance, [&](const Turn& turn) { return advance(stream, turn); });
+std::string check_value(const Blob& content, XzCheck check) {
+  std::string value;
+  if (check == XzCheck::sha256) value = digest(Hash::sha256, content);
+  if (check == XzCheck::crc32) append<u32>(value, crc32_of(content));
+  if (check == XzCheck::crc64) {
+    u64 crc = 0;
+    content.stream([&](std::string_view bytes) {
+      crc = lzma_crc64(reinterpret_cast<const u8*>(bytes.data()), bytes.size(), crc);
+    });
+    append<u64>(value, crc);
+  }
+  return value;
 }
 
-// The threaded encoder gives the same bytes at any thread count, and is what dpkg-deb uses.
-Blob encode_xz(const Blob& content, int level, XzCheck check) {
-  const u64 block_size = std::max(3 * u64{preset(level).dict_size}, mib);
-  const BorrowedThreads threads(content.size() / block_size + 1);
-  lzma_mt options{};
-  options.threads = threads.count();
-  options.preset = static_cast<u32>(std::clamp(level, 0, 9));
-  options.check = static_cast<lzma_check>(check);
-  Stream stream;
-  check_start(lzma_stream_encoder_mt(&stream, &options));
-  return pump(content, [&](const Turn& turn) { return advance(stream, turn); });
-}
-
-// One block of uncompressed LZMA2 chunks, without a check.
-Blob store_xz(const Blob& content) {
+// One block of uncompressed LZMA2 chunks.
+Blob store_block(const Blob& content, XzCheck check, char dictionary) {
   using namespace std::string_literals;
-  const std::string flags = "\0\0"s;
+  const std::string flags{'\0', static_cast<char>(check)};
   BlobBuilder out;
   out.append(
       "\xFD"
@@ -78,16 +81,18 @@ Blob store_xz(const Blob& content) {
   append_varint(index, content.empty() ? 0 : 1);
   if (!content.empty()) {
     const u64 block_start = out.size();
-    out.append(with_crc("\x02\x00\x21\x01\x08\x00\x00\x00"s));
+    out.append(with_crc("\x02\x00\x21\x01"s + dictionary + "\0\0\0"s));
     append_framed(out, content, 64 * kib, [](u64 size, bool is_first, bool) {
       std::string header(1, is_first ? '\1' : '\2');
       append<u16>(header, size - 1, big);
       return header;
     });
     out.append("\0"s);
-    append_varint(index, out.size() - block_start);
+    const std::string value = check_value(content, check);
+    append_varint(index, out.size() - block_start + value.size());
     append_varint(index, content.size());
     out.pad_to(4);
+    out.append(value);
   }
   index.append(padding_to(index.size(), 4), '\0');
   std::string footer;
@@ -98,9 +103,33 @@ Blob store_xz(const Blob& content) {
   return out.finish();
 }
 
-Decoded decode_lzma(const Blob& input, Allowance& allowance) {
+}  // namespace
+
+Decoded decode_xz(const Blob& input, Allowance& allowance, u64 memory_limit) {
   Stream stream;
-  check_start(lzma_alone_decoder(&stream, UINT64_MAX));
+  check_start(lzma_stream_decoder(&stream, memory_limit, 0));
+  return pump(input, allowance, [&](const Turn& turn) { return advance(stream, turn); });
+}
+
+// The threaded encoder gives the same bytes at any thread count, and is what dpkg-deb uses.
+Blob encode_xz(const Blob& content, int level, bool extreme, XzCheck check) {
+  const u64 block_size = std::max(3 * u64{preset(level).dict_size}, mib);
+  const BorrowedThreads threads(content.size() / block_size + 1);
+  lzma_mt options{};
+  options.threads = threads.count();
+  options.preset = static_cast<u32>(std::clamp(level, 0, 9)) | (extreme ? LZMA_PRESET_EXTREME : 0);
+  options.check = static_cast<lzma_check>(check);
+  Stream stream;
+  check_start(lzma_stream_encoder_mt(&stream, &options));
+  return pump(content, [&](const Turn& turn) { return advance(stream, turn); });
+}
+
+Blob store_xz(const Blob& content, XzCheck check) { return store_block(content, check, dictionary_96_kib); }
+Blob store_xz_as_form_1(const Blob& content) { return store_block(content, XzCheck::none, dictionary_64_kib); }
+
+Decoded decode_lzma(const Blob& input, Allowance& allowance, u64 memory_limit) {
+  Stream stream;
+  check_start(lzma_alone_decoder(&stream, memory_limit));
   return pump(input, allowance, [&](const Turn& turn) { return advance(stream, turn); });
 }
 
