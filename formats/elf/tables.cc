@@ -179,4 +179,9 @@ bool is_string_tag(i64 tag) {
   return std::ranges::count(tags, tag) > 0;
 }
 
+bool is_symbol_tag(const Reader& file, i64 tag) {
+  const unsigned machine = file.header().e_machine;
+  return tag == DT_SPARC_REGISTER && (machine == EM_SPARCV9 || machine == EM_SPARC32PLUS || machine == EM_SPARC);
+}
+
 }  // namespace canon::elf

@@ -57,6 +57,8 @@ std::string write_gnu_table(const Reader& file, const GnuTable& table, const std
 // Where the hash tables would mislead the loader, one line for each table.
 std::vector<std::string> find_hash_faults(const Reader& file, const SymbolTable& table);
 
+// Whether a dynamic entry's value is an offset into .dynstr, or an index into .dynsym.
 bool is_string_tag(i64 tag);
+bool is_symbol_tag(const Reader& file, i64 tag);
 
 }  // namespace canon::elf

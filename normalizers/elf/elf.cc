@@ -40,16 +40,18 @@ Outcome rewrite_tables(Program& program, const Context& /*context*/) {
 }
 
 bool has_dwarf(const Reader& file) {
-  return file.find(".debug_info") != nullptr || file.find(".zdebug_info") != nullptr;
+  return std::ranges::any_of(file.sections(), [](const Section& section) {
+    return is_one_of(section.name, {".debug_info", ".zdebug_info"}) && section.has_bytes() &&
+           section.header.sh_size > 0;
+  });
 }
 
 // Once debug info has been split off, the id is what finds it again.
 bool keeps_its_debug_info(const Reader& file) {
-  if (file.find(".gnu_debuglink") != nullptr || file.find(".gnu_debugaltlink") != nullptr || is_debug_file(file))
-    return false;
-  const Section* symbols = file.find_type(SHT_SYMTAB);
-  return has_dwarf(file) ||
-         (symbols != nullptr && std::ranges::count(file.symbols(*symbols), STT_FILE, &Symbol::type) > 0);
+  const auto names_other_file = [](const Section& section) {
+    return is_one_of(section.name, {".gnu_debuglink", ".gnu_debugaltlink", ".gnu_debugdata"});
+  };
+  return has_dwarf(file) && !is_debug_file(file) && std::ranges::none_of(file.sections(), names_other_file);
 }
 
 void recompute_build_id(Program& program, const Context& context) {
@@ -80,6 +82,8 @@ void forget_build_id(Program& program) {
   }
   program.become(bytes);
 }
+
+void forget_debug_sections(Program& program) { program.become(with_plain_debug_sections(*program.file)); }
 
 void derive(Program& program, Ledger& ledger) {
   if (!ledger.checking() || program.table_obstacle) return;  // elf.symbols builds new tables.
@@ -143,6 +147,7 @@ canon::Handler canon::elf_handler() {
       .passes = {{symbols_pass, rewrite_tables<with_sorted_symbols>},
                  {strings_pass, rewrite_tables<with_sorted_strings>},
                  {new_id_pass, always<recompute_build_id>},
+                 {build_id_pass.in(since_form_2), always<forget_debug_sections>},
                  {build_id_pass, always<forget_build_id>}},
       .describe = describe,
       .decline = decline,

@@ -100,8 +100,30 @@ bool sections_match_tags(const Reader& file, const Section& symbols) {
   return tags.contains(DT_SYMTAB) && tags[DT_STRSZ] == strings.header.sh_size;
 }
 
-// Tags of other systems may hold a symbol's index or a string's offset.
-bool is_foreign_tag(i64 tag) {
+// The processor's own tags that hold only an address, a size or flags. They are given as distances from DT_LOPROC,
+// since elf.h lacks some of the names.
+bool is_plain_processor_tag(const Reader& file, i64 tag) {
+  const auto one_of = [tag](std::initializer_list<i64> numbers) {
+    return std::ranges::count(numbers, tag - DT_LOPROC) > 0;
+  };
+  switch (file.header().e_machine) {
+    case EM_X86_64: return one_of({0, 1, 3});                      // PLT, PLTSZ, PLTENT
+    case EM_AARCH64: return one_of({1, 3, 5, 9, 11, 12, 13, 15});  // BTI_PLT, PAC_PLT, VARIANT_PCS, MEMTAG_*
+    case EM_PPC: return one_of({0, 1});                            // GOT, OPT
+    case EM_PPC64: return one_of({0, 1, 2, 3});                    // GLINK, OPD, OPDSZ, OPT
+    case EM_RISCV: return one_of({1});                             // VARIANT_CC
+    case EM_ALPHA:                                                 // PLTRO
+    case EM_IA_64: return one_of({0});                             // PLT_RESERVE
+    case EM_ALTERA_NIOS2: return one_of({2});                      // GP
+    case EM_XTENSA: return one_of({0, 1});                         // GOT_LOC_OFF, GOT_LOC_SZ
+    case EM_QDSP6: return one_of({0, 1, 2});                       // Hexagon's SYMSZ, VER, PLT
+    default: return false;
+  }
+}
+
+// Tags of other systems and processors may hold a symbol's index or a string's offset.
+bool is_foreign_tag(const Reader& file, i64 tag) {
+  if (tag >= DT_LOPROC) return !is_string_tag(tag) && !is_symbol_tag(file, tag) && !is_plain_processor_tag(file, tag);
   constexpr i64 last_generic = 37;  // DT_RELRENT
   return (tag > last_generic && tag < DT_VALRNGLO) || tag == DT_SYMINFO || tag == DT_MOVETAB ||
          tag == DT_GNU_CONFLICT || tag == DT_GNU_LIBLIST;
@@ -125,7 +147,7 @@ Outcome find_table_obstacle(const Reader& file) {
   if (table->unknown_user != nullptr)
     return Declined{fmt::format("{} refers to .dynsym in an unknown way", table->unknown_user->name), {}};
   for (const GElf_Dyn& entry : file.dynamic_entries()) {
-    if (is_foreign_tag(entry.d_tag))
+    if (is_foreign_tag(file, entry.d_tag))
       return Declined{fmt::format("it has the unknown dynamic tag {:#x}", entry.d_tag), {}};
   }
   if (!sections_match_tags(file, *table->section)) return Declined{"its sections and its dynamic segment disagree", {}};

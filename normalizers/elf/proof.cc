@@ -89,6 +89,16 @@ auto dynamic_names(const Reader& file, const SymbolTable& table) {
   return names;
 }
 
+std::vector<Meaning> dynamic_symbols(const Reader& file, const SymbolTable& table) {
+  std::vector<Meaning> meanings;
+  for (const GElf_Dyn& entry : file.dynamic_entries()) {
+    if (!is_symbol_tag(file, entry.d_tag)) continue;
+    require(entry.d_un.d_val < table.symbols.size(), "a dynamic entry names a symbol that does not exist");
+    meanings.push_back(meaning_of(table, entry.d_un.d_val));
+  }
+  return meanings;
+}
+
 }  // namespace
 
 void prove_same_bindings(const Reader& before, const Reader& after) {
@@ -101,6 +111,7 @@ void prove_same_bindings(const Reader& before, const Reader& after) {
     prove_same_relocations(before, *old, after, *now);
     if (type != SHT_DYNSYM) continue;
     expect(dynamic_names(before, *old) == dynamic_names(after, *now), "a version or a library's name");
+    expect(dynamic_symbols(before, *old) == dynamic_symbols(after, *now), "the symbol that a dynamic entry names");
     if (!find_hash_faults(before, *old).empty()) continue;  // --repair changes what is found.
     expect(find_hash_faults(after, *now).empty() && found_by_sysv(*old) == found_by_sysv(*now) &&
                found_by_gnu(*old) == found_by_gnu(*now),

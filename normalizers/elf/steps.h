@@ -1,4 +1,4 @@
-// The work on a program or shared library. Each step gives a file of the same size, in which no section has moved.
+// The work on a program or shared library. No step moves or resizes anything that the loader maps.
 #pragma once
 
 #include "formats/elf/tables.h"
@@ -14,6 +14,9 @@ bool is_debug_file(const Reader& file);
 
 Blob with_sorted_symbols(const Reader& file);
 Blob with_sorted_strings(const Reader& file);
+// Empties .gnu_debuglink, and stores .gnu_debugdata uncompressed and without the file's build-id. Only this step
+// changes the file's size.
+Blob with_plain_debug_sections(const Reader& file);
 
 // For each symbol, whether it shares its name with another that the same lookup could find. Then the first wins.
 std::vector<bool> find_rivals(const SymbolTable& table);

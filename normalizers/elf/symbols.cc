@@ -51,7 +51,9 @@ class Sorter {
     std::ranges::stable_sort(std::span(order).subspan(table_.first_global), {},
                              [&](u32 i) { return std::pair(groups[i], lookup_key(i)); });
     apply(order);
-    if (table_.sysv) rebuild_sysv(*table_.sysv, inverse(order));
+    const Order new_index = inverse(order);
+    renumber_dynamic_entries(new_index);
+    if (table_.sysv) rebuild_sysv(*table_.sysv, new_index);
     if (!table_.gnu) return;
     std::vector<Symbol> sorted;
     sorted.reserve(order.size());
@@ -93,6 +95,18 @@ class Sorter {
     }
     const Order new_index = inverse(order);
     for (const Section* section : table_.relocations) renumber(*section, new_index);
+  }
+
+  void renumber_dynamic_entries(const Order& new_index) {
+    const std::vector<GElf_Dyn> entries = file_.dynamic_entries();
+    const size_t word = file_.word_size();
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (!is_symbol_tag(file_, entries[i].d_tag)) continue;
+      require(entries[i].d_un.d_val < new_index.size(), "a dynamic entry names a symbol that does not exist");
+      std::string value;
+      append_word(value, word, new_index[entries[i].d_un.d_val], file_.order());
+      output_ = output_.patched(file_.segment(PT_DYNAMIC)->p_offset + (2 * i + 1) * word, std::move(value));
+    }
   }
 
   void rebuild_sysv(SysvTable sysv, const Order& new_index) {
@@ -146,7 +160,7 @@ class Sorter {
       store_word(raw, i * width + word, word, info, file_.order());
     }
     if (!may_reorder(section, relocations)) return replace(section, std::move(raw));
-    // No entry passes one without a symbol.
+    // Sort only within runs of symbolic relocations. RELATIVE and IRELATIVE entries stay in place.
     Order order = identity(relocations.size());
     for (auto run = order.begin(); run != order.end();) {
       run = std::find_if(run, order.end(), [&](u32 i) { return symbol_of(i) != 0; });
