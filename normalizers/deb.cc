@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "formats/deb822.h"
+#include "normalizers/deb_build_ids.h"
 #include "normalizers/deb_control.h"
-#include "normalizers/entries.h"
+#include "normalizers/deb_faults.h"
 #include "normalizers/registry.h"
 #include "normalizers/tar.h"
 #include "normalizers/umask.h"
@@ -22,13 +23,14 @@ constexpr std::string_view control_folder = "DEBIAN";
 
 struct Deb : deb::Package {
   std::optional<i64> size_margin;
+  std::vector<std::string> build_ids;
 
   auto tarballs() { return std::array{&control, &data}; }
   auto tarballs() const { return std::array{&control, &data}; }
 };
 
 Deb read(const Blob& bytes, Allowance& allowance) {
-  Deb doc{deb::read(bytes, allowance), {}};
+  Deb doc{deb::read(bytes, allowance), {}, {}};
   doc.size_margin = deb::installed_size_margin(doc);
   return doc;
 }
@@ -43,15 +45,12 @@ Outcome decline(const Deb& doc, const Policy& policy) {
   }
   for (const deb::Tarball* tarball : doc.tarballs()) {
     if (Outcome unsupported = tar::find_unsupported(tarball->archive)) return unsupported;
-    // Dropping such headers would make a package that cannot be installed equal to one that can.
-    if (wrapper != nullptr && std::ranges::any_of(tarball->archive.entries, &tar::Entry::had_pax_header)) {
-      return Declined{"it has pax headers, which dpkg rejects", {}};
-    }
   }
-  return std::nullopt;
+  return deb::find_dpkg_fault(doc);
 }
 
 Parts parts(Deb& doc, const Context& context) {
+  if (context.policy.enables(build_id_pass.name)) doc.build_ids = deb::read_build_ids(doc);
   Parts parts{tar::list_parts(doc.data.archive, context, time_pass.name),
               deb822::find(deb::control_text(doc), "Build-Ids").has_value()};
   for (Part& part : tar::list_parts(doc.control.archive, context, time_pass.name)) {
@@ -66,20 +65,9 @@ void drop_signatures(Deb& doc) {
   if (auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper)) std::erase_if(wrapper->members, is_signature);
 }
 
-void forget_build_ids(Deb& doc) {
-  deb::set_control_field(doc, "Build-Ids", "0");
-  std::vector<tar::Entry>& entries = doc.data.archive.entries;
-  std::erase_if(entries, [](const tar::Entry& entry) {
-    return is_build_id_folder(clean_path(entry.name), tar::full_mode(entry));
-  });
-  std::vector<BuildIdLink> links;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    if (is_build_id_link(entries[i].name, tar::full_mode(entries[i])))
-      links.push_back({i, entries[i].name, entries[i].link});
-  }
-  rename_build_id_links(links);
-  for (const BuildIdLink& link : links)
-    std::tie(entries[link.entry].name, entries[link.entry].link) = std::tie(link.path, link.target);
+template <auto step>
+Outcome with_build_ids(Deb& doc, const Context& /*context*/) {
+  return step(doc, doc.build_ids);
 }
 
 void fix_times(Deb& doc, const Context& context) {
@@ -108,7 +96,10 @@ void choose_encoding(Deb& doc, const Context& context) {
     tar::reframe(tarball->archive, wrapper != nullptr ? std::optional(tar::Dialect::gnu) : std::nullopt);
     const Codec codec = context.policy.store ? Codec::none : tarball->stream.encoding.codec;
     tarball->stream = {};
-    tarball->stream.encoding = {codec, context.policy.level_or(default_level(codec))};
+    Encoding& encoding = tarball->stream.encoding = {codec, context.policy.level_or(default_level(codec))};
+    encoding.zstd_size_if_small = true;
+    // dh_builddeb passes -Sextreme for a udeb. Only the file's name tells a udeb from a deb.
+    encoding.xz_extreme = has_extension(context.name, ".udeb");
   }
   if (wrapper == nullptr) {
     auto& outer = std::get<tar::Archive>(doc.wrapper);
@@ -213,7 +204,8 @@ Handler deb_handler() {
       .read = read,
       .write = [](const Deb& doc) { return deb::write(doc); },
       .passes = {{signature_pass, always<drop_signatures>},
-                 {build_id_pass, always<forget_build_ids>},
+                 {build_id_pass.in(only_form_1), with_build_ids<deb::forget_build_id_links>},
+                 {build_id_pass.in(since_form_2), with_build_ids<deb::label_build_ids>},
                  {time_pass, always<fix_times>},
                  {umask_pass, always<remove_umask>},
                  {order_pass, sort_files},

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "formats/deb822.h"
-#include "formats/gzip.h"
 #include "normalizers/tar.h"
 #include "support/calendar.h"
 #include "support/path.h"
@@ -44,8 +43,7 @@ i64 data_kibibytes(const Package& package) {
 
 std::optional<i64> first_trailer_date(const Blob& packed) {
   try {
-    Allowance allowance(largest_text);
-    const std::string text = gzip::read(packed, allowance).content.head(mib);
+    const std::string text = codecs::decode_gzip_head(packed, mib);
     for (const std::string_view line : split_lines(text)) {
       if (line.starts_with(" -- ")) return parse_mail_date(line.substr(line.rfind('>') + 1));
     }
@@ -79,8 +77,11 @@ void derive_md5sums(Package& package, Ledger& ledger) {
   std::vector<Blob> contents;
   for (const std::string_view line : split_lines(text)) {
     std::optional<Checksum> checksum = parse_checksum(line);
-    const auto file = checksum ? files.find(checksum->path) : files.end();
-    if (!checksum || file == files.end() || file->second->type != tar::regular) continue;
+    if (!checksum) continue;
+    // md5sum -c takes a carriage return for part of the line ending.
+    if (checksum->path.ends_with('\r') && !files.contains(checksum->path)) checksum->path.pop_back();
+    const auto file = files.find(checksum->path);
+    if (file == files.end() || file->second->type != tar::regular) continue;
     lines.push_back(std::move(*checksum));
     contents.push_back(file->second->data);
   }
