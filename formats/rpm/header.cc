@@ -79,6 +79,24 @@ void put(const Handle& handle, rpmTagVal tag, const Value& value) {
   if (headerPut(handle.get(), &item, HEADERPUT_DEFAULT) == 0) throw Bug("librpm refuses " + tag_name(tag));
 }
 
+// rpm checks these when it reads a package, but headerImport does not. The first entry points at the region's trailer.
+void check_as_in_package(const Blob& framed, rpmTagVal region) {
+  constexpr u64 entry_size = 16;
+  const std::string start = framed.read(0, 2 * entry_size);
+  const u64 entries = load<u32>(start, 8, big);
+  const u64 data_size = load<u32>(start, 12, big);
+  if (load<u32>(start, entry_size, big) != static_cast<u32>(region))
+    throw Unsupported("its header has an old or unusual layout");
+  if (region == RPMTAG_HEADERSIGNATURES) {
+    if (entries > 32 || data_size > 64 * mib) throw Unsupported("rpm rejects a signature header of this size");
+    return;
+  }
+  const u64 trailer_at = load<u32>(start, entry_size + 8, big);
+  const std::string trailer = framed.read((1 + entries) * entry_size + trailer_at, entry_size);
+  if (trailer_at + entry_size != data_size || 0U - load<u32>(trailer, 8, big) != entries * entry_size)
+    throw Unsupported("rpm rejects a header with tags outside its immutable region");
+}
+
 }  // namespace
 
 std::span<u64> Header::numbers(rpmTagVal tag) { return has(tag) ? tags.at(tag).numbers : std::span<u64>(); }
@@ -98,8 +116,7 @@ Header read_header(const Blob& bytes, rpmTagVal region) {
   require(intro.starts_with(magic) && size <= largest_header, "an rpm header is corrupt");
   const Blob framed = bytes.slice(0, size);
   Header header{region, read_tags(framed), framed};
-  if (load<u32>(framed.read(intro.size(), 4), 0, big) != static_cast<u32>(region))
-    throw Unsupported("its header has an old or unusual layout");
+  check_as_in_package(framed, region);
   return header;
 }
 

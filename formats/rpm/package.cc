@@ -15,13 +15,18 @@ namespace {
 
 constexpr u64 lead_size = 96;
 constexpr u64 header_alignment = 8;
+constexpr u64 xz_memory_limit = 100 * mib;  // rpm's, unless %_xz_memlimit is set
+
+// rpm checks the length of every array but these, and some of its versions write them too long.
+bool may_have_surplus(rpmTagVal tag) { return tag == RPMTAG_FILEDEPENDSX || tag == RPMTAG_FILEDEPENDSN; }
 
 void check_file_arrays(const Package& package) {
   const Header& header = package.header;
   if (header.has(RPMTAG_OLDFILENAMES)) throw Unsupported("its header has an old or unusual layout");
   const size_t count = header.strings(RPMTAG_BASENAMES).size();
   for (const rpmTagVal tag : file_tags()) {
-    if (header.has(tag) && header.tags.at(tag).size() != count)
+    const size_t size = header.has(tag) ? header.tags.at(tag).size() : count;
+    if (size < count || (size > count && !may_have_surplus(tag)))
       throw Malformed(tag_name(tag) + " does not match the number of files");
   }
   for (const rpmTagVal tag :
@@ -91,6 +96,12 @@ std::span<const rpmTagVal> file_tags() {
   return tags;
 }
 
+bool has_surplus_elements(const Header& header) {
+  return std::ranges::any_of(file_tags(), [&](rpmTagVal tag) {
+    return header.has(tag) && header.tags.at(tag).size() > header.strings(RPMTAG_BASENAMES).size();
+  });
+}
+
 std::vector<std::string> file_paths(const Header& header) {
   const std::span<const std::string> folders = header.strings(RPMTAG_DIRNAMES);
   const std::span<const u64> indexes = header.numbers(RPMTAG_DIRINDEXES);
@@ -139,7 +150,7 @@ Package read(const Blob& bytes, Allowance& allowance) {
   allowance.check_members(package.header.strings(RPMTAG_BASENAMES).size());
   check_file_arrays(package);
   const Blob packed = rest.from(package.header.framed.size());
-  package.stream = unpack(packed, payload_codec(package.header, packed.head(kib)), allowance);
+  package.stream = unpack(packed, payload_codec(package.header, packed.head(kib)), allowance, xz_memory_limit);
   if (package.stream.rigid || !package.stream.trailer.empty()) throw Unsupported("it holds more than its payload");
   read_payload(package, allowance);
   return package;

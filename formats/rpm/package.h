@@ -22,6 +22,8 @@ struct Package {
 
 // The tags that hold one element for each file.
 std::span<const rpmTagVal> file_tags();
+// Whether one of those goes on after the last file, as FILEDEPENDSX may.
+bool has_surplus_elements(const Header& header);
 // Without a leading slash.
 std::vector<std::string> file_paths(const Header& header);
 bool is_ghost(const Header& header, size_t file);

@@ -1,9 +1,9 @@
 // rpm packages, binary and source, of the formats v4 and v6.
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "normalizers/entries.h"
 #include "normalizers/registry.h"
+#include "normalizers/rpm/arrays.h"
 #include "normalizers/rpm/steps.h"
 #include "normalizers/umask.h"
 #include "support/regex.h"
@@ -19,19 +19,22 @@ bool is_signed(const Package& package) {
          std::ranges::any_of(signature_tags, [&](rpmTagVal tag) { return package.signature.has(tag); });
 }
 
-Outcome decline(const Package& package, const Policy& policy) {
+Outcome decline(const Rpm& package, const Policy& policy) {
+  if (only_form_1.contains(policy.form) && has_surplus_elements(package.header))
+    return Declined{"form 1 does not cover a FILEDEPENDSX that is longer than the file list", {}};
   if (is_signed(package) && !policy.enables(signature_pass.name))
     return Declined{"it is signed", "--enable signature drops the signature"};
-  return std::nullopt;
+  return find_rpm_fault(package);
 }
 
-std::optional<i64> changelog_date(const Package& package) {
+std::optional<i64> changelog_date(const Rpm& package) {
   const std::optional<u64> time = package.header.number(RPMTAG_CHANGELOGTIME);
   return time && *time <= UINT32_MAX ? std::optional(static_cast<i64>(*time)) : std::nullopt;
 }
 
 // A source package's files are what upstream released, and others know their digests.
-Parts parts(Package& package, const Context& context) {
+Parts parts(Rpm& package, const Context& context) {
+  if (context.policy.enables(build_id_pass.name)) package.build_ids = read_build_ids(package);
   const Header& header = package.header;
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   const std::span<const u64> times = header.numbers(RPMTAG_FILEMTIMES);
@@ -80,26 +83,6 @@ void fix_build_path(Package& package) {
   }
 }
 
-void forget_release(Package& package) {
-  Header& header = package.header;
-  const std::string version = header.text(RPMTAG_VERSION);
-  const std::string old = version + "-" + header.text(RPMTAG_RELEASE);
-  const std::string now = version + "-0";
-  for (const rpmTagVal tag :
-       {RPMTAG_PROVIDEVERSION, RPMTAG_REQUIREVERSION, RPMTAG_CONFLICTVERSION, RPMTAG_OBSOLETEVERSION,
-        RPMTAG_RECOMMENDVERSION, RPMTAG_SUGGESTVERSION, RPMTAG_SUPPLEMENTVERSION, RPMTAG_ENHANCEVERSION}) {
-    for (std::string& text : header.strings(tag)) {
-      if (text == old || text.ends_with(":" + old)) text.replace(text.size() - old.size(), old.size(), now);
-    }
-  }
-  for (std::string& name : header.strings(RPMTAG_SOURCERPM))
-    name = replace_all(name, fmt::format("-{}.", old), fmt::format("-{}.", now));
-  std::ranges::fill(header.strings(RPMTAG_RELEASE), "0");
-  constexpr size_t lead_name = 10;
-  constexpr size_t lead_name_size = 66;
-  package.lead.replace(lead_name, lead_name_size, lead_name_size, '\0');
-}
-
 void reset_source_owners(Package& package) {
   if (!package.is_source()) return;
   for (const rpmTagVal tag : {RPMTAG_FILEUSERNAME, RPMTAG_FILEGROUPNAME})
@@ -120,11 +103,37 @@ void drop_tags(Package& package) {
   (package.header.tags.erase(tags), ...);
 }
 
-void reset_reserve(Package& package) {
+bool is_v6(const Package& package) {
   constexpr rpmTagVal format_tag = 5114;
-  Value& reserve = package.signature.tags[package.header.number(format_tag) >= 6U ? v6_reserve_tag : reserve_tag];
+  return package.header.number(format_tag) >= 6U;
+}
+
+void reset_reserve(Package& package) {
+  Value& reserve = package.signature.tags[is_v6(package) ? v6_reserve_tag : reserve_tag];
   if (reserve.numbers.empty() && std::ranges::all_of(reserve.strings, all_zero))
     reserve = {RPM_BIN_TYPE, {}, {std::string(reserve_size, '\0')}};
+}
+
+void drop_codec_requirement(Header& header) {
+  const std::span<const std::string> names = header.strings(RPMTAG_REQUIRENAME);
+  const size_t count = names.size();
+  std::vector<size_t> kept;
+  std::vector<u64> new_index;
+  for (size_t i = 0; i < count; ++i) {
+    new_index.push_back(kept.size());
+    if (!is_codec_requirement(names[i])) kept.push_back(i);
+  }
+  for (const rpmTagVal tag : {RPMTAG_REQUIRENAME, RPMTAG_REQUIREFLAGS, RPMTAG_REQUIREVERSION}) {
+    if (header.has(tag) && header.tags.at(tag).size() == count) select(header.tags.at(tag), kept);
+  }
+  renumber_dependencies(header, 'R', new_index);
+}
+
+// rpm 4 writes 1 there and rpm 6 writes 0, and neither reads it. Each format gets the number that it usually has, so
+// that normalizing does not change the form 1 digest of most packages.
+void fix_lead_os(Package& package) {
+  constexpr size_t lead_os = 76;
+  store<u16>(package.lead, lead_os, is_v6(package) ? 0 : 1, big);
 }
 
 void choose_encoding(Package& package, const Context& context) {
@@ -148,7 +157,7 @@ void choose_encoding(Package& package, const Context& context) {
   for (std::string& text : header.strings(RPMTAG_PAYLOADFLAGS)) text = std::to_string(encoding.level.value_or(0));
 }
 
-void confirm(const Package& package, const Blob& /*input*/, const Blob& /*output*/) {
+void confirm(const Rpm& package, const Blob& /*input*/, const Blob& /*output*/) {
   cpio::confirm_listing(package.payload);
 }
 
@@ -157,15 +166,16 @@ void confirm(const Package& package, const Blob& /*input*/, const Blob& /*output
 
 canon::Handler canon::rpm_handler() {
   using namespace rpm;
-  return make_handler<Package>({
+  return make_handler<Rpm>({
       .name = "rpm",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = rpm::read,
-      .write = rpm::write,
+      .read = [](const Blob& bytes, Allowance& allowance) { return Rpm{rpm::read(bytes, allowance), {}}; },
+      .write = [](const Rpm& package) { return rpm::write(package); },
       .passes = {{signature_pass, always<drop_signatures>},
                  {class_pass, always<refresh_file_classes>},
                  {no_class_pass, always<drop_tags<RPMTAG_CLASSDICT, RPMTAG_FILECLASS>>},
-                 {build_id_pass, always<forget_build_ids>},
+                 {build_id_pass.in(only_form_1), forget_build_id_links},
+                 {build_id_pass.in(since_form_2), label_build_ids},
                  {build_time_pass, always<fix_build_time>},
                  {build_host_pass, always<fix_build_host>},
                  {build_path_pass, always<fix_build_path>},
@@ -173,14 +183,16 @@ canon::Handler canon::rpm_handler() {
                  {source_id_pass, always<drop_tags<source_id_tag>>},
                  {source_owner_pass, always<reset_source_owners>},
                  {version_pass, always<drop_tags<RPMTAG_RPMVERSION>>},
-                 {release_pass, always<forget_release>},
+                 {release_pass.in(since_form_2), always<forget_source_release>},
+                 {release_pass, always<forget_own_release>},
                  {umask_pass, always<remove_umask>},
+                 {encoding_pass.in(since_form_2), always<fix_lead_os>},
                  {encoding_pass, always<choose_encoding>}},
-      .describe = describe,
+      .describe = [](const Rpm& package, const Policy& policy) { return describe(package, policy); },
       .decline = decline,
       .own_date = changelog_date,
       .parts = parts,
-      .derive = derive,
+      .derive = [](Rpm& package, Ledger& ledger) { derive(package, ledger); },
       .confirm = confirm,
   });
 }

@@ -28,15 +28,30 @@ inline constexpr rpmTagVal v6_reserve_tag = 999;
 // In the signature header: OpenPGP signatures, and those of IMA and fs-verity for each file.
 inline constexpr auto signature_tags = std::to_array<rpmTagVal>({267, 268, 274, 275, 276, 277, 278, 1002, 1005, 1006});
 
+struct Rpm : Package {
+  std::vector<std::string> build_ids;  // as read_build_ids gives them
+};
+
+// The package must be as it was read.
+Outcome find_rpm_fault(const Package& package);
+
 // File digests and sizes, then those of the payload, then those of the header.
 void derive(Package& package, Ledger& ledger);
 bool is_derived_tag(rpmTagVal tag);
 bool is_derived_signature_tag(rpmTagVal tag);
 
 void refresh_file_classes(Package& package, const Context& context);
-void forget_build_ids(Package& package);
-// Drops the requirement on the payload's codec.
-void drop_codec_requirement(Header& header);
+void forget_own_release(Package& package);
+// The release of the source package, also where a subpackage has a version of its own.
+void forget_source_release(Package& package);
+
+// The id of each file, to be read before the files are normalized. Empty when nothing names an id.
+std::vector<std::string> read_build_ids(const Package& package);
+Outcome label_build_ids(Rpm& package, const Context& context);
+// Form 1 renames only symlinks, and leaves the files' dependencies in the order of the ids.
+Outcome forget_build_id_links(Rpm& package, const Context& context);
+
+inline bool is_codec_requirement(std::string_view name) { return name.starts_with("rpmlib(PayloadIs"); }
 Description describe(const Package& package, const Policy& policy);
 
 }  // namespace canon::rpm
