@@ -119,8 +119,6 @@ bool has_magic(std::string_view head) {
          std::ranges::all_of(head.substr(0, header_size), is_hex_digit) && contains(head, {"\0", 1});
 }
 
-bool follows_in(const Blob& trailer) { return has_magic(trailer.from(leading_zeros(trailer)).head(kib)); }
-
 Sequence read(const Blob& bytes, Allowance& allowance, const StrippedSize& stripped_size) {
   Sequence sequence{{}, bytes};
   for (bool more = true; more; more = has_magic(sequence.rest.head(kib))) {
@@ -157,13 +155,13 @@ Blob write(const Sequence& sequence) {
   return Blob::join(pieces);
 }
 
-void confirm_listing(const Archive& archive) {
+void confirm_listing(const Archive& archive, const Blob& written) {
   if (std::ranges::any_of(archive.entries, is_stripped)) return;
   std::vector<listing::Expected> expected;
   expected.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries)
     expected.push_back({until_nul(entry.name), S_ISREG(entry.mode) ? std::optional(entry.data.size()) : std::nullopt});
-  listing::confirm(write(archive), listing::Kind::cpio, expected);
+  listing::confirm(written, listing::Kind::cpio, expected);
 }
 
 }  // namespace canon::cpio

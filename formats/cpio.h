@@ -48,12 +48,10 @@ struct Sequence {
 using StrippedSize = std::function<u64(u64)>;
 
 bool has_magic(std::string_view head);
-// Whether an archive starts after any zeros. It then has to stay at a multiple of four.
-bool follows_in(const Blob& trailer);
 Sequence read(const Blob& bytes, Allowance& allowance = Allowance::unlimited(), const StrippedSize& stripped_size = {});
 Blob write(const Archive& archive);
 Blob write(const Sequence& sequence);
-// Throws Bug unless libarchive lists the same entries in what canon writes. It cannot read the stripped form.
-void confirm_listing(const Archive& archive);
+// Throws Bug unless libarchive lists the same entries in `written`. It cannot read the stripped form.
+void confirm_listing(const Archive& archive, const Blob& written);
 
 }  // namespace canon::cpio

@@ -42,6 +42,11 @@ Tarball read_tarball(const auto& member, std::string_view stem, Allowance& allow
   }
 }
 
+std::variant<ar::Archive, tar::Archive> read_wrapper(const Blob& bytes, Allowance& allowance) {
+  if (ar::has_magic(bytes.head(tar::block_size))) return ar::read(bytes, allowance);
+  return tar::read(bytes, allowance);
+}
+
 void rename(ar::Member& member, std::string_view from, std::string_view to) {
   member.header.name = replace_all(member.header.name, from, to);
 }
@@ -65,11 +70,7 @@ bool has_magic(std::string_view head) {
 }
 
 Package read(const Blob& bytes, Allowance& allowance) {
-  Package package;
-  if (ar::has_magic(bytes.head(tar::block_size)))
-    package.wrapper = ar::read(bytes, allowance);
-  else
-    package.wrapper = tar::read(bytes, allowance);
+  Package package{read_wrapper(bytes, allowance), {}, {}};
   std::visit(
       [&](auto& wrapper) {
         if (!member_named(wrapper, "debian-binary").data.head(2).starts_with("2."))
@@ -80,6 +81,14 @@ Package read(const Blob& bytes, Allowance& allowance) {
       package.wrapper);
   require(control_file(package, "control") != nullptr, "it has no control file");
   return package;
+}
+
+Blob read_control_tar(const Blob& bytes) {
+  return std::visit(
+      [](auto wrapper) {
+        return read_tarball(member_named(wrapper, control_stem), control_stem, Allowance::unlimited()).stream.content;
+      },
+      read_wrapper(bytes, Allowance::unlimited()));
 }
 
 Blob write(const Package& package) {

@@ -23,6 +23,8 @@ struct Package {
 
 bool has_magic(std::string_view head);
 Package read(const Blob& bytes, Allowance& allowance);
+// Unpacks nothing else.
+Blob read_control_tar(const Blob& bytes);
 Blob write(const Package& package);
 
 // The regular file of that name, such as "md5sums". Null when there is none.

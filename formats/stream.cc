@@ -145,6 +145,13 @@ Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memor
   return stream;
 }
 
+std::string unpack_head(const Blob& bytes, Codec codec, u64 most) {
+  if (codec == Codec::gzip) return codecs::decode_gzip_head(bytes, most);
+  Allowance allowance;
+  allowance.stop_decoding_at(most);
+  return decode_frame(bytes, codec, allowance, UINT64_MAX).content.head(most);
+}
+
 Blob pack(const Stream& stream) {
   if (stream.packed && stream.packed->content == stream.content) return stream.packed->bytes;
   return Blob::join({encode(stream.content, stream.encoding), stream.trailer});

@@ -41,6 +41,8 @@ std::string codec_versions();
 
 // `xz_memory_limit` is that of the stream's usual reader, for xz and lzma. A stream that needs more is Unsupported.
 Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit = UINT64_MAX);
+// The first `most` bytes of the content, or fewer. The rest is neither unpacked nor checked.
+std::string unpack_head(const Blob& bytes, Codec codec, u64 most);
 Blob pack(const Stream& stream);
 // Packs once, and keeps the result for later calls of pack.
 const Blob& settle(Stream& stream);

@@ -1,7 +1,7 @@
 // Bare xz, zstd and bzip2 files. They hold no times or names, so their only noise is how the content was packed.
-#include "formats/cpio.h"
 #include "formats/stream.h"
 #include "normalizers/registry.h"
+#include "normalizers/trailer.h"
 
 namespace canon {
 namespace {
@@ -27,12 +27,9 @@ void keep_xz_framing_of_form_1(Stream& stream) {
 }
 
 Outcome decline(const Stream& stream, const Policy& policy) {
-  if (cpio::follows_in(stream.trailer)) return Declined{"the cpio archive after it has to stay aligned", {}};
-  if (!policy.keep_vouched) return std::nullopt;
-  if (!stream.trailer.empty())
-    return Declined{"bytes follow the compressed stream, and their offset or the file's size may matter", {}};
-  if (stream.padded) return Declined{"zeros lie between the compressed streams, and their offsets may matter", {}};
-  return std::nullopt;
+  if (stream.padded && policy.keep_vouched)
+    return Declined{"zeros lie between the compressed streams, and their offsets may matter", {}};
+  return decline_trailer(stream.trailer, policy);
 }
 
 Parts parts(Stream& stream, const Context& /*context*/) {

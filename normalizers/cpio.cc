@@ -231,8 +231,12 @@ Description describe(const Sequence& sequence, const Policy& /*policy*/) {
   return description;
 }
 
-void confirm(const Sequence& sequence, const Blob& /*input*/, const Blob& /*output*/) {
-  for (const Archive& archive : sequence.archives) confirm_listing(archive);
+void confirm(const Sequence& sequence, const Blob& /*input*/, const Blob& output) {
+  u64 at = 0;
+  for (const Archive& archive : sequence.archives) {
+    confirm_listing(archive, output.from(at));
+    if (&archive != &sequence.archives.back()) at += write(archive).size();
+  }
 }
 
 }  // namespace

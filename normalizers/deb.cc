@@ -189,9 +189,12 @@ Description describe(const Deb& doc, const Policy& /*policy*/) {
   return description;
 }
 
+// Unpacking the output's data again would cost too much, so it is checked as it went into the compressor.
 void confirm(const Deb& doc, const Blob& /*input*/, const Blob& output) {
-  for (const deb::Tarball* tarball : doc.tarballs())
-    tar::confirm_listing(tarball->archive, tar::write(tarball->archive));
+  tar::confirm_listing(doc.data.archive, tar::write(doc.data.archive));
+  const Blob control = deb::read_control_tar(output);
+  tar::confirm_listing(doc.control.archive, control);
+  if (control != tar::write(doc.control.archive)) throw Bug("control.tar does not unpack to what was packed");
   if (std::holds_alternative<tar::Archive>(doc.wrapper)) tar::confirm_listing(tar::read(output), output);
 }
 

@@ -281,7 +281,10 @@ class Engine {
       restore(trace, {Notice::Kind::declined, place.location, std::move(*reason), ignore_checksums_hint, {}});
     } else if (auto obstacle = lists_follow ? record_change(*place.scope, change) : std::nullopt) {
       const Notice::Kind kind = obstacle->is_false_digest ? Notice::Kind::stale : Notice::Kind::declined;
+      // The file may be a list itself. Which of its digests were true has to count, although it keeps its bytes.
+      const Blob evidence(policy_.store && trace.applied.contains(checksums_pass.name) ? sha256_hex(trace.output) : "");
       restore(trace, {kind, place.location, std::move(obstacle->reason), {}, {}});
+      if (!evidence.empty()) trace.output = Blob::join({trace.input, evidence});
     }
   }
 

@@ -15,6 +15,10 @@ class Allowance {
   // For bytes that were counted before, or that canon wrote itself.
   static Allowance& unlimited();
 
+  // Makes a decoder stop, without an error, once it has unpacked this many bytes.
+  void stop_decoding_at(u64 size) { enough_ = size; }
+  bool has_enough() const { return spent_ >= enough_; }
+
   // These throw PastLimit.
   void check(u64 size) const;
   void spend(u64 size);
@@ -36,6 +40,7 @@ class Allowance {
  private:
   u64 limit_;
   u64 member_limit_;
+  u64 enough_ = UINT64_MAX;
   std::atomic<u64> spent_{0};
   std::atomic<u64> members_{0};
 };

@@ -123,7 +123,8 @@ class Explainer {
     std::unordered_set<std::string> renamed;
     if (debug_files[0].size() != debug_files[1].size()) return renamed;
     for (auto& files : debug_files)
-      std::ranges::stable_sort(files, {}, [](const Trace* file) { return file->input.size(); });
+      std::ranges::stable_sort(files, {},
+                               [](const Trace* file) { return std::pair(file->output.size(), file->output); });
     for (size_t i = 0; i < debug_files[0].size(); ++i) {
       const size_t findings = out_.findings_added();
       compare(*debug_files[0][i], *debug_files[1][i], path.member(debug_files[0][i]->name));

@@ -24,7 +24,7 @@ Decoded pump(const Blob& input, Allowance& allowance, const std::function<Progre
     spool.write({reinterpret_cast<const char*>(output.data()), made});
     consumed += used;
     window = window.from(used);
-    if (progress.done) return {spool.finish(), consumed};
+    if (progress.done || allowance.has_enough()) return {spool.finish(), consumed};
     stalls = used + made == 0 ? stalls + 1 : 0;
     require(stalls < 3, "the compressed data is truncated");
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/digest_list.h"
+#include "formats/stream.h"
 #include "normalizers/registry.h"
 #include "support/path.h"
 #include "support/regex.h"
@@ -29,7 +30,14 @@ bool is_package(const Handler& handler, std::string_view name) {
          is_one_of(extension, {".jar", ".war", ".jmod", ".whl", ".apk", ".conda"});
 }
 
-bool is_stream(const Handler& handler) { return is_one_of(handler.name, {"gzip", "xz", "zstd", "bzip2"}); }
+// An index such as Packages.xz or primary.xml.gz has its first digest near its start.
+bool starts_like_an_index(const Blob& file) {
+  const Codec codec = detect_codec(file.head(kib));
+  const std::string head = codec == Codec::none ? "" : unpack_head(file, codec, 64 * kib);
+  bool has_digest = false;
+  digest_list::for_each_token(head, [&](const digest_list::Token&) { has_digest = true; });
+  return has_digest && find_handler(Blob(head), "") == nullptr;
+}
 
 // Files with such names may leave the naming of their files to another file, as a container image's config does.
 bool is_named_like_a_list(std::string_view name) {
@@ -109,10 +117,12 @@ class DigestIndex::Scanner {
     }
     const Handler* handler = find_handler(file.content, file.name);
     if (handler == nullptr || !handler->is_container || is_package(*handler, file.name) ||
-        file.depth > policy_.max_depth || !is_worth_opening(*handler, file))
+        file.depth > policy_.max_depth)
       return false;
     try {
-      search_members(*handler, file);
+      const u64 largest = tree_.is_on_disk() ? largest_archive_on_disk : largest_nested_archive;
+      if (file.depth > 0 || file.content.size() <= largest || starts_like_an_index(file.content))
+        search_members(*handler, file);
     } catch (const Malformed&) {
       return false;  // The engine reports these three when it gets to the file.
     } catch (const Unsupported&) {
@@ -121,12 +131,6 @@ class DigestIndex::Scanner {
       return false;
     }
     return false;
-  }
-
-  bool is_worth_opening(const Handler& handler, const File& file) const {
-    const u64 largest = tree_.is_on_disk() ? largest_archive_on_disk : largest_nested_archive;
-    if (file.depth > 0 || file.content.size() <= largest) return true;
-    return is_stream(handler) && !contains(file.name, ".tar") && !contains(file.name, ".tgz");
   }
 
   void search_members(const Handler& handler, const File& file) {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/digest_list.h"
-#include "formats/elf/reader.h"
+#include "normalizers/build_id_paths.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -48,17 +48,6 @@ std::optional<std::string> find_unexplained_checksum(const Scope& scope) {
   const Tree& tree = scope.links->tree();
   const std::optional<size_t> checksum = scope.links->index().unexplained_checksum_above(tree.name(scope.entry));
   return checksum ? std::optional(covered_by(tree.name(*checksum))) : std::nullopt;
-}
-
-std::optional<std::string> build_id_of(const Blob& file) {
-  if (!elf::has_magic(file.head(SELFMAG))) return std::nullopt;
-  try {
-    const elf::Reader reader(file);
-    const std::optional<elf::Note> id = reader.build_id();
-    return id ? std::optional(std::string(id->value)) : std::nullopt;
-  } catch (const Malformed&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace
@@ -202,15 +191,14 @@ std::optional<std::string> Links::find_unexplained_checksum() {
 bool Links::needs_build_id(std::string_view id, u64 file_size) {
   std::call_once(build_ids_found_, [this] {
     for (size_t i = 0; i < tree_.size(); ++i) {
-      if (has_component(tree_.name(i), ".build-id")) sizes_by_build_id_.emplace("", 0);
+      has_build_id_paths_ = has_build_id_paths_ || has_component(tree_.name(i), ".build-id");
       const std::optional<TreeFile> file = tree_.open(i);
-      if (auto found = file ? build_id_of(file->content) : std::nullopt)
-        sizes_by_build_id_.emplace(std::move(*found), file->content.size());
+      if (std::string found = file ? build_id_of(file->content) : ""; !found.empty())
+        sizes_by_build_id_.emplace(std::move(found), file->content.size());
     }
   });
-  const auto [first, last] = sizes_by_build_id_.equal_range(id);
-  return sizes_by_build_id_.contains("") ||
-         std::any_of(first, last, [&](const auto& other) { return other.second != file_size; });
+  const auto [first, last] = sizes_by_build_id_.equal_range(hex(id));
+  return has_build_id_paths_ || std::any_of(first, last, [&](const auto& other) { return other.second != file_size; });
 }
 
 std::string Links::fingerprint() {

@@ -80,6 +80,7 @@ class Links {
   std::set<size_t> signatures_;
   std::map<std::string_view, size_t> hmacs_;  // by the base name of what they cover
   std::once_flag build_ids_found_;
+  bool has_build_id_paths_ = false;
   std::multimap<std::string, u64, std::less<>> sizes_by_build_id_;
 };
 

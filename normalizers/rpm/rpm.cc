@@ -38,6 +38,7 @@ Parts parts(Rpm& package, const Context& context) {
   const Header& header = package.header;
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   const std::span<const u64> times = header.numbers(RPMTAG_FILEMTIMES);
+  const std::span<const std::string> targets = header.strings(RPMTAG_FILELINKTOS);
   Parts parts{{}, std::ranges::count(header.strings(RPMTAG_PROVIDENAME), "debuginfo(build-id)") > 0};
   for (std::string& path : file_paths(header)) {
     const size_t i = parts.list.size();
@@ -45,7 +46,7 @@ Parts parts(Rpm& package, const Context& context) {
     const auto time = static_cast<i64>(times.empty() ? 0 : times[i]);
     parts.list.push_back({std::move(path), has_data ? &entries[i]->data : nullptr,
                           package.is_source() ? Part::Use::vouched : Part::Use::normalize, time,
-                          context.time_after(time_pass.name, time)});
+                          context.time_after(time_pass.name, time), false, i < targets.size() ? targets[i] : ""});
   }
   share_hard_links(parts.list, find_carriers(header));
   return parts;
@@ -157,8 +158,12 @@ void choose_encoding(Package& package, const Context& context) {
   for (std::string& text : header.strings(RPMTAG_PAYLOADFLAGS)) text = std::to_string(encoding.level.value_or(0));
 }
 
-void confirm(const Rpm& package, const Blob& /*input*/, const Blob& /*output*/) {
-  cpio::confirm_listing(package.payload);
+// Unpacking the output again would cost too much, so the payload is checked as it went into the compressor.
+void confirm(const Rpm& package, const Blob& /*input*/, const Blob& output) {
+  cpio::confirm_listing(package.payload, package.stream.content);
+  const Blob end = Blob::join({write(package.header), pack(package.stream)});
+  if (output.size() < end.size() || output.from(output.size() - end.size()) != end)
+    throw Bug("the result does not end with the header and the payload");
 }
 
 }  // namespace

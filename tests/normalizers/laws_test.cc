@@ -88,7 +88,7 @@ class SecondReading : public InFolder {};
 TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
   sh(R"(for name in x y; do echo "int $name;" >$name.c; tar cf $name.tar $name.c; zip -q $name.zip $name.c
           echo $name.c | cpio -o -H newc --quiet >$name.cpio; gcc -shared $name.c -o $name.so
-          rm -rf root; mkdir -p root/opt/demo; cp $name.c root/opt/demo; make_deb $name.deb; make_rpm $name.rpm 2>/dev/null; done)");
+          rm -rf root; mkdir -p root/opt/demo; cp $name.c root/opt/demo; make_rpm $name.rpm; make_deb $name.deb; done)");
   for (const std::string extension : {"tar", "zip", "cpio", "so", "deb", "rpm"}) {
     const Blob input = read_file("x." + extension);
     const std::unique_ptr<Document> document = find_handler(input, "")->read(input, Allowance::unlimited());
