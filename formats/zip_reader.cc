@@ -41,7 +41,7 @@ Directory read_end_records(const Blob& bytes, Archive& archive) {
   archive.comment = bytes.read(at + end_size, load<u16>(end, 20));
   archive.trailer = bytes.from(at + end_size + archive.comment.size());
   Directory directory{load<u16>(end, 10), load<u32>(end, 12), load<u32>(end, 16), at};
-  u64 disks = load<u32>(end, 4);
+  bool is_split = load<u32>(end, 4) != 0 || load<u16>(end, 8) != directory.count;
   if (at >= locator_size + end64_size && bytes.read(at - locator_size, 4) == locator_magic) {
     const u64 at64 = at - locator_size - end64_size;
     const std::string end64 = bytes.read(at64, end64_size);
@@ -52,9 +52,9 @@ Directory read_end_records(const Blob& bytes, Archive& archive) {
                 agrees(directory.stated_offset, wide.stated_offset, UINT32_MAX),
             "the zip's two end records disagree");
     directory = wide;
-    disks = load<u64>(end64, 16);
+    is_split = load<u64>(end64, 16) != 0 || load<u64>(end64, 24) != directory.count;
   }
-  if (disks != 0) throw Unsupported("it is one part of a split zip");
+  if (is_split) throw Unsupported("its end record says that it is one part of a split zip");
   require(fits(directory.stated_offset, directory.size, directory.end), "the zip's directory is out of range");
   if (directory.size > largest_directory) throw Unsupported("its directory is larger than 1 GiB");
   return directory;
@@ -71,7 +71,8 @@ struct Located {
 
 // Each of `wide` that is saturated gets its value from the zip64 field.
 void read_extras(std::string_view bytes, Header& header, Located& located, std::initializer_list<u64*> wide) {
-  while (bytes.size() >= 4 && !all_zero(bytes) && fits(4, load<u16>(bytes, 2), bytes.size())) {
+  const size_t final_zeros = bytes.size() - (bytes.find_last_not_of('\0') + 1);
+  while (bytes.size() >= 4 && bytes.size() > final_zeros && fits(4, load<u16>(bytes, 2), bytes.size())) {
     const auto id = load<u16>(bytes, 0);
     const std::string_view data = bytes.substr(4, load<u16>(bytes, 2));
     bytes.remove_prefix(4 + data.size());

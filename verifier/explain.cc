@@ -293,7 +293,7 @@ void explain(const Trace& a, const Trace& b, const Location& path, const Policy&
     // Explaining reads more than deciding did. A fault or a limit that is met only now must not cost the verdict.
     if (a.output == b.output) return;
     Finding finding = explain_bytes(a.input, b.input, {});
-    finding.note(fmt::format("canon could not look further: {}", error.what()));
+    finding.summary += fmt::format("; canon could not look further: {}", error.what());
     out.add(path, std::move(finding));
   }
 }

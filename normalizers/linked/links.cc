@@ -50,6 +50,17 @@ std::optional<std::string> find_unexplained_checksum(const Scope& scope) {
   return checksum ? std::optional(covered_by(tree.name(*checksum))) : std::nullopt;
 }
 
+// Without its noise the file would match a list that it does not match now.
+std::optional<std::string> find_false_listing(const DigestIndex& index, const Change& change, Digests& before,
+                                              Digests& after) {
+  for (const Hash hash : index.likely_hashes(change.name)) {
+    if (!index.lists_with(before.of(hash)).empty()) continue;
+    for (const DigestList* list : index.lists_with(after.of(hash)))
+      return "the digest in " + list->name + " does not match";
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 // The parts of recording and following that need the inside of Links.
@@ -210,6 +221,7 @@ std::string Links::fingerprint() {
 
 std::optional<std::string> find_protection(const Scope& scope, const Change& change) {
   Digests digests(change.input);
+  Digests after(change.output);
   if (change.is_entry) {
     if (const auto signature = scope.links->signature_beside(scope.entry)) return "signed by " + *signature;
     if (digests.has_hex(stem_of(change.name))) return named_by_digest;
@@ -221,6 +233,7 @@ std::optional<std::string> find_protection(const Scope& scope, const Change& cha
     for (const Hash hash : index.hashes()) {
       for (const DigestList* list : index.lists_with(digests.of(hash))) return "listed in " + list->name;
     }
+    if (auto reason = find_false_listing(index, change, digests, after)) return reason;
   }
   return change.is_entry ? find_unexplained_checksum(scope) : std::nullopt;
 }
@@ -249,10 +262,8 @@ std::optional<FollowObstacle> record_change(const Scope& scope, const Change& ch
         if (!list->can_change) return FollowObstacle{"listed in " + list->name + ", which canon cannot rewrite", false};
       }
       if (!lists.empty()) listed.emplace_back(around, hash);
-      // Without its noise the file would match a list that it does not match now.
-      for (const DigestList* list : lists.empty() ? index.lists_with(after.of(hash)) : std::vector<const DigestList*>())
-        return FollowObstacle{"the digest in " + list->name + " does not match", true};
     }
+    if (auto reason = find_false_listing(index, change, before, after)) return FollowObstacle{std::move(*reason), true};
   }
   for (const auto& [around, hash] : listed) Linker::record(*around, before.of(hash), after.of(hash));
   return std::nullopt;

@@ -75,13 +75,13 @@ void for_each_pkware_field(Archive& archive, const auto& visit) {
 // FAT, NTFS in PKWARE's and in Info-ZIP's numbering, and VFAT.
 bool is_windows_system(u8 system) { return system == fat_system || system == 10 || system == 11 || system == 14; }
 
-// What unzip makes of an entry from Windows, under the usual umask.
+// What unzip makes of an entry from Windows. It takes a stated mode that fits the attributes, and else the usual one.
 u64 mode_from_dos_attributes(const Entry& entry) {
   constexpr u32 read_only = 1;
   const u64 usual =
       (entry.name.ends_with('/') ? 0755 : 0644) & ((entry.external_attributes & read_only) != 0 ? 0555 : 0777);
   const u64 stated = entry.system == fat_system ? entry.external_attributes >> 16U & 0777U : 0;
-  return (stated & 0700U) == (usual & 0700U) ? stated & 0755U : usual;
+  return (stated & 0700U) == (usual & 0700U) ? stated : usual;
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ TEST_P(EachByte, CountsUnlessAPassClaimsIt) {
   const Blob original = normalized(Blob(bytes), name, policy).output;
   std::vector<size_t> unclaimed;
   std::set<std::string> confirmed;
-  for (size_t at = 0; at < bytes.size(); at += stride) {
+  const size_t step = bytes.size() > 64 * kib ? 13 * stride : stride;  // The work grows with the square of the size.
+  for (size_t at = 0; at < bytes.size(); at += step) {
     if (normalized(flipped(bytes, at), name, policy).output != original) continue;
     const auto claim = claims.find(at);
     if (claim == claims.end()) {
