@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "formats/digest_list.h"
 #include "formats/listing.h"
 #include "normalizers/entries.h"
 #include "support/path.h"
@@ -25,6 +26,22 @@ std::string key_of(const FieldDifference& difference) {
 
 bool has_refusal(const Trace& trace, Notice::Kind kind) {
   return trace.refusal() != nullptr && trace.refusal()->kind == kind;
+}
+
+// Whether these are two lists of digests, of which only one could follow its files.
+bool only_one_follows(const Trace& a, const Trace& b) {
+  const auto without_digests = [](const Trace& list) {
+    Spool out;
+    digest_list::for_each_window(list.input, [&](const std::string& text) {
+      std::string masked = text;
+      digest_list::for_each_token(text, [&](const digest_list::Token& token) {
+        std::fill_n(masked.begin() + (token.written.data() - text.data()), token.written.size(), '0');
+      });
+      out.write(masked);
+    });
+    return out.finish();
+  };
+  return a.follows_members != b.follows_members && without_digests(a) == without_digests(b);
 }
 
 // A container that canon can open but not write.
@@ -113,8 +130,11 @@ class Explainer {
   std::unordered_set<std::string> compare_parts(const std::vector<Trace>& a, const std::vector<Trace>& b,
                                                 const Location& path) {
     std::array<std::vector<const Trace*>, 2> debug_files;
+    const auto is_stale = [](const Trace& part) { return has_refusal(part, Notice::Kind::stale); };
+    const bool has_false_digest = std::ranges::any_of(a, is_stale) != std::ranges::any_of(b, is_stale);
     for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
       if (i != unpaired && j != unpaired) {
+        if (has_false_digest && only_one_follows(a[i], b[j])) continue;  // The listed file gets the finding.
         compare(a[i], b[j], path.member(a[i].name));
       } else if (const Trace& alone = i == unpaired ? b[j] : a[i]; without_build_id(alone.name) != alone.name) {
         debug_files.at(i == unpaired ? 1 : 0).push_back(&alone);

@@ -106,7 +106,7 @@ void derive_tags(Header& holder, std::span<const Recorded> records, const std::a
     if (ledger.must_update(value == actual, [&] {
           return fmt::format("the {} of its {} does not match", record.hash ? "digest" : "size", names.at(which));
         })) {
-      value = actual;
+      value = std::move(actual);
     }
   }
 }
