@@ -56,10 +56,12 @@ add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConf
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
           PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib)
 add_layer(normalizers canon_formats PkgConfig::libmagic)
-add_layer(verifier canon_normalizers)
+add_layer(workspace canon_normalizers)
+add_layer(loader canon_formats)
+add_layer(verifier canon_workspace canon_loader)
 add_layer(cli canon_verifier CLI11::CLI11)
 target_include_directories(canon_cli SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
-set_source_files_properties(cli/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(cli/framework/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")
 
 add_executable(canon cli/main.cc)
 target_link_libraries(canon PRIVATE canon_cli)

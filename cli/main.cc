@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "cli/command.h"
-#include "support/temporary_file.h"
+#include "cli/framework/command.h"
+#include "support/os/temporary_file.h"
 
 int main(int argc, char** argv) {
 #ifdef __GLIBC__

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace canon {
 namespace {

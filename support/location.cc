@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "support/path.h"
+#include "support/text/path.h"
 
 namespace canon {
 namespace {

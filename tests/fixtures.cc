@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "support/file.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/os/file.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
 
 namespace canon::test {
 namespace {
@@ -67,8 +67,8 @@ void PrintTo(const Fixture& fixture, std::ostream* out) { *out << fixture.name; 
 
 std::vector<Fixture> fixtures(std::string_view kind) {
   std::vector<Fixture> all;
-  for (const TreeEntry& entry : list_folder(source_path(join_path("fixtures", kind)))) {
-    all.push_back({join_path(kind, without_extension(entry.name))});
+  for (const TreeEntry& entry : list_tree(source_path("fixtures"))) {
+    if (base_name(folder_of(entry.name)) == kind) all.push_back({std::string(without_extension(entry.name))});
   }
   return all;
 }

@@ -6,7 +6,7 @@
 namespace canon::test {
 
 struct Fixture {
-  std::string name;  // such as "noise/ar"
+  std::string name;  // such as "archive/noise/ar"
 
   // The rest of the script's line "# KEY: ...".
   std::string setting(std::string_view key) const;

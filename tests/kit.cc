@@ -5,9 +5,9 @@
 
 #include <filesystem>
 
-#include "support/atomic_file.h"
-#include "support/parallel.h"
-#include "support/path.h"
+#include "support/os/atomic_file.h"
+#include "support/os/parallel.h"
+#include "support/text/path.h"
 
 namespace canon::test {
 

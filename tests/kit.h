@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "normalizers/engine.h"
+#include "normalizers/engine/engine.h"
 
 namespace canon::test {
 

@@ -1,9 +1,9 @@
 #include "tests/laws.h"
 
-#include "formats/rpm/package.h"
-#include "formats/tar.h"
-#include "formats/zip.h"
-#include "normalizers/registry.h"
+#include "formats/archive/tar/tar.h"
+#include "formats/archive/zip/zip.h"
+#include "formats/package/rpm/package.h"
+#include "normalizers/engine/registry.h"
 
 namespace canon::test {
 namespace {

@@ -1,7 +1,7 @@
 // The laws that hold for any bytes at all. The property tests and the fuzzers share them.
 #pragma once
 
-#include "normalizers/engine.h"
+#include "normalizers/engine/engine.h"
 
 namespace canon::test {
 

@@ -2,14 +2,14 @@
 
 #include "cli/compat/add_det_handlers.h"
 #include "cli/compat/compat.h"
-#include "cli/options.h"
-#include "cli/output.h"
-#include "formats/pyc.h"
-#include "normalizers/in_place.h"
+#include "cli/framework/options.h"
+#include "cli/framework/output.h"
+#include "formats/binary/pyc.h"
 #include "support/digest.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/os/parallel.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
+#include "workspace/in_place.h"
 
 namespace canon::cli {
 namespace add_det {

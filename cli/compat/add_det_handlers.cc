@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "formats/pyc.h"
-#include "normalizers/registry.h"
-#include "support/text.h"
+#include "formats/binary/pyc.h"
+#include "normalizers/engine/registry.h"
+#include "support/text/text.h"
 
 namespace canon::cli::add_det {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "support/blob.h"
+#include "support/bytes/blob.h"
 
 namespace canon::cli::add_det {
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <getopt.h>
 
-#include "cli/output.h"
-#include "support/path.h"
+#include "cli/framework/output.h"
+#include "support/text/path.h"
 
 namespace canon::cli {
 namespace {

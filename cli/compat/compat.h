@@ -1,7 +1,7 @@
 // Stand-ins for other tools: their flags and exit codes, with canon's results.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/framework/command.h"
 
 namespace canon::cli {
 

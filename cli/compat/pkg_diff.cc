@@ -1,8 +1,8 @@
 #include "cli/compat/compat.h"
-#include "cli/output.h"
-#include "support/parallel.h"
+#include "cli/framework/output.h"
+#include "support/os/parallel.h"
+#include "verifier/compare/verify.h"
 #include "verifier/reports/reports.h"
-#include "verifier/verify.h"
 
 namespace canon::cli {
 namespace {

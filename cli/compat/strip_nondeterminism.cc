@@ -1,9 +1,9 @@
 #include "cli/compat/compat.h"
-#include "cli/output.h"
-#include "normalizers/in_place.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "cli/framework/output.h"
+#include "support/os/parallel.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
+#include "workspace/in_place.h"
 
 namespace canon::cli {
 namespace {

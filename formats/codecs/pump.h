@@ -1,7 +1,7 @@
 // The loop that every streaming codec needs.
 #pragma once
 
-#include "support/scratch.h"
+#include "support/bytes/spool.h"
 
 namespace canon::codecs {
 

@@ -5,8 +5,8 @@
 
 #include "formats/codecs/codecs.h"
 #include "support/digest.h"
-#include "support/parallel.h"
-#include "support/text.h"
+#include "support/os/parallel.h"
+#include "support/text/text.h"
 
 namespace canon::codecs {
 namespace {

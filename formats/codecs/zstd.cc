@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "formats/codecs/codecs.h"
-#include "support/parallel.h"
+#include "support/os/parallel.h"
 
 namespace canon::codecs {
 namespace {

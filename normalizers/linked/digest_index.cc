@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "formats/digest_list.h"
-#include "formats/stream.h"
-#include "normalizers/registry.h"
-#include "support/path.h"
-#include "support/regex.h"
-#include "support/text.h"
+#include "formats/codecs/stream.h"
+#include "formats/document/digest_list.h"
+#include "normalizers/engine/registry.h"
+#include "support/text/path.h"
+#include "support/text/regex.h"
+#include "support/text/text.h"
 
 namespace canon {
 namespace {

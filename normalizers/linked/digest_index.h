@@ -13,10 +13,10 @@
 #include <map>
 #include <set>
 
-#include "normalizers/policy.h"
-#include "normalizers/tree.h"
+#include "normalizers/engine/policy.h"
+#include "normalizers/engine/tree.h"
+#include "support/bytes/spool.h"
 #include "support/digest.h"
-#include "support/scratch.h"
 
 namespace canon {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "formats/digest_list.h"
-#include "normalizers/build_id_paths.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "formats/document/digest_list.h"
+#include "normalizers/shared/build_id_paths.h"
+#include "support/os/parallel.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
 
 namespace canon {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "formats/pyc.h"
-#include "support/path.h"
+#include "formats/binary/pyc.h"
+#include "support/text/path.h"
 
 namespace canon {
 

@@ -1,6 +1,6 @@
-#include "cli/progress.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "cli/framework/progress.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 #include "tests/kit.h"
 
 namespace canon::test {

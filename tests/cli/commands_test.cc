@@ -1,6 +1,6 @@
 // normalize, verify, digest and deps, as a script sees them.
-#include "cli/command.h"
-#include "support/json.h"
+#include "cli/framework/command.h"
+#include "support/text/json.h"
 #include "tests/kit.h"
 
 namespace canon::test {

@@ -84,11 +84,11 @@ TEST_F(Compat, AddDetPrintsBytecodeAndLeavesItAlone) {
 }
 
 TEST_F(Compat, PkgDiffIgnoresTheReleaseThroughALink) {
-  const Fixture release{"noise/rpm-release"};
+  const Fixture release{"package/noise/rpm-release"};
   const std::string compare = "./pkg-diff.sh -a '" + release.path('a') + "' ";
   sh("ln -s \"$(command -v canon)\" pkg-diff.sh");
   EXPECT_EQ(outcome(compare + release.path('b')), "0");
-  EXPECT_EQ(outcome(compare + Fixture{"real/rpm-tag"}.path('a')), "1");
+  EXPECT_EQ(outcome(compare + Fixture{"package/real/rpm-tag"}.path('a')), "1");
   EXPECT_EQ(outcome(compare + "missing.rpm"), "1");
 }
 

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <sys/xattr.h>
 
-#include "support/transaction.h"
+#include "support/os/transaction.h"
 #include "tests/kit.h"
 
 namespace canon::test {

@@ -1,9 +1,9 @@
 // Readers keep what they do not understand, and the writers' output opens in other tools.
-#include "formats/stream.h"
-#include "formats/tar.h"
-#include "formats/zip.h"
-#include "normalizers/registry.h"
-#include "support/atomic_file.h"
+#include "formats/archive/tar/tar.h"
+#include "formats/archive/zip/zip.h"
+#include "formats/codecs/stream.h"
+#include "normalizers/engine/registry.h"
+#include "support/os/atomic_file.h"
 #include "tests/fixtures.h"
 
 namespace canon::test {

@@ -1,8 +1,8 @@
 // Users store digests, so the compare form of each released form is frozen. README.md says how the lists are kept.
 #include <fmt/core.h>
 
-#include "normalizers/registry.h"
-#include "support/text.h"
+#include "normalizers/engine/registry.h"
+#include "support/text/text.h"
 #include "tests/kit.h"
 
 namespace canon::test {

@@ -2,9 +2,9 @@
 // pass discards that byte.
 #include <fmt/ranges.h>
 
-#include "formats/tar_header.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "formats/archive/tar/header.h"
+#include "support/os/file.h"
+#include "support/text/text.h"
 #include "tests/kit.h"
 
 namespace canon::test {

@@ -1,5 +1,5 @@
 // libFuzzer's entry. CANON_FUZZ names the target.
-#include "support/file.h"
+#include "support/os/file.h"
 #include "tests/fuzz/targets.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

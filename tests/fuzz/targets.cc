@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "cli/config.h"
-#include "normalizers/journal.h"
-#include "normalizers/registry.h"
-#include "support/atomic_file.h"
-#include "support/path.h"
+#include "cli/framework/config.h"
+#include "loader/loader.h"
+#include "normalizers/engine/registry.h"
+#include "support/os/atomic_file.h"
+#include "support/text/path.h"
 #include "tests/laws.h"
-#include "verifier/loader.h"
+#include "verifier/compare/verify.h"
 #include "verifier/reports/reports.h"
-#include "verifier/verify.h"
+#include "workspace/journal.h"
 
 namespace canon::test {
 namespace {

@@ -1,7 +1,7 @@
 // One fuzz target for each parser: a format of the registry, or config, journal, deps or explain.
 #pragma once
 
-#include "support/blob.h"
+#include "support/bytes/blob.h"
 
 namespace canon::test {
 

@@ -1,7 +1,7 @@
 // What makes ar.order decline, on objects from real compilers.
 #include <fmt/core.h>
 
-#include "support/file.h"
+#include "support/os/file.h"
 #include "tests/fixtures.h"
 
 namespace canon::test {
@@ -33,7 +33,7 @@ class ArOrder : public InFolder {
 TEST_F(ArOrder, TheFixturesReallyBehaveDifferently) {
   size_t observed = 0;
   for (const Fixture& fixture : fixtures("real")) {
-    if (!fixture.name.starts_with("real/ar-")) continue;
+    if (!fixture.name.starts_with("archive/real/ar-")) continue;
     if (contents(source_path("fixtures/" + fixture.name + ".sh")).find("observe()") == std::string::npos) continue;
     EXPECT_NE(fixture.observe(fixture.bytes('a')), fixture.observe(fixture.bytes('b'))) << fixture.name;
     ++observed;

@@ -1,10 +1,10 @@
 // The laws, over every fixture and the whole registry.
 #include "tests/laws.h"
 
-#include "normalizers/in_place.h"
-#include "normalizers/registry.h"
-#include "support/parallel.h"
+#include "normalizers/engine/registry.h"
+#include "support/os/parallel.h"
 #include "tests/fixtures.h"
+#include "workspace/in_place.h"
 
 namespace canon::test {
 namespace {

@@ -1,6 +1,6 @@
 // Files that refer to one another stay true, whatever the list is called and wherever it lies.
-#include "formats/digest_list.h"
-#include "support/text.h"
+#include "formats/document/digest_list.h"
+#include "support/text/text.h"
 #include "tests/kit.h"
 
 namespace canon::test {

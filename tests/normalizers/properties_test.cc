@@ -1,10 +1,10 @@
 // Seeded properties: on archives made at random, and on fixtures damaged at random.
 #include <rapidcheck.h>
 
-#include "formats/ar.h"
-#include "formats/cpio.h"
-#include "formats/tar.h"
-#include "formats/zip.h"
+#include "formats/archive/ar.h"
+#include "formats/archive/cpio.h"
+#include "formats/archive/tar/tar.h"
+#include "formats/archive/zip/zip.h"
 #include "tests/fixtures.h"
 #include "tests/laws.h"
 

@@ -1,5 +1,5 @@
 // What the canonical bytes are, where another tool or a user has a say in it.
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/fixtures.h"
 
 namespace canon::test {
@@ -33,32 +33,34 @@ TEST_F(Results, InstalledSizeFollowsTheFiles) {
 }
 
 TEST_F(Results, RepairRecomputesFalseDigests) {
-  sh("cp '" + Fixture{"kept/deb-stale"}.path('a') + "' '" + Fixture{"kept/rpm-stale"}.path('a') + "' .");
+  sh("cp '" + Fixture{"package/kept/deb-stale"}.path('a') + "' '" + Fixture{"package/kept/rpm-stale"}.path('a') +
+     "' .");
   EXPECT_EQ(sh("canon normalize -q --repair p.deb p.rpm; install_deb p.deb; install_rpm p.rpm; cat root/opt/file "
                "root/opt/demo/file"),
             "new\nOriginal\n");
 }
 
 TEST_F(Results, ASignedRpmIsEquivalentToItsUnsignedSelf) {
-  sh("cp '" + Fixture{"kept/rpm-signed"}.path('a') +
+  sh("cp '" + Fixture{"package/kept/rpm-signed"}.path('a') +
      "' p.rpm; canon normalize --enable signature -o unsigned.rpm p.rpm");
   EXPECT_EQ(sh("rpm -K unsigned.rpm"), "unsigned.rpm: digests OK\n");
   EXPECT_THAT(sh("canon verify p.rpm unsigned.rpm"), HasSubstr("signature was ignored"));
 }
 
 TEST_F(Results, ASignedDllIsEquivalentToItsUnsignedSelf) {
-  EXPECT_THAT(sh("canon verify '" + Fixture{"kept/pe-signed"}.path('a') + "' '" + Fixture{"noise/pe"}.path('b') + "'"),
+  EXPECT_THAT(sh("canon verify '" + Fixture{"binary/kept/pe-signed"}.path('a') + "' '" +
+                 Fixture{"binary/noise/pe"}.path('b') + "'"),
               HasSubstr("signature was ignored"));
 }
 
 TEST_F(Results, ASignedJarIsEquivalentToItsUnsignedSelf) {
-  EXPECT_THAT(sh("make_jar; canon verify demo.jar '" + Fixture{"noise/jar-signed"}.path('b') + "'"),
+  EXPECT_THAT(sh("make_jar; canon verify demo.jar '" + Fixture{"java/noise/jar-signed"}.path('b') + "'"),
               HasSubstr("signature was ignored"));
 }
 
 // rpm 4.18 checks only SHA-256, so the other digests of format v6 are checked here.
 TEST_F(Results, AV6RpmHasEveryDigestRight) {
-  EXPECT_EQ(sh(R"(canon normalize -q -o p.rpm "$source/fixtures/rpm-v6/a.rpm"; py '
+  EXPECT_EQ(sh(R"(canon normalize -q -o p.rpm "$source/fixtures/package/rpm-v6/a.rpm"; py '
 import hashlib, subprocess
 data = open("p.rpm", "rb").read()
 def end(at): return at + 16 + 16 * int.from_bytes(data[at + 8:at + 12], "big") + int.from_bytes(data[at + 12:at + 16], "big")
@@ -110,7 +112,7 @@ TEST_F(Results, BytecodeOnDiskFollowsItsSourceOnlyUnderTouch) {
 }
 
 TEST_F(Results, BytecodeInAZipStaysValidForZipimport) {
-  sh("canon normalize -o p.zip '" + Fixture{"noise/pyc-in-zip"}.path('b') + "'");
+  sh("canon normalize -o p.zip '" + Fixture{"binary/noise/pyc-in-zip"}.path('b') + "'");
   EXPECT_THAT(sh("PYTHONPATH=p.zip python3 -c 'import m; print(m.__file__)'"), HasSubstr("m.pyc"));
 }
 

@@ -1,10 +1,10 @@
 #include <atomic>
 
-#include "support/calendar.h"
-#include "support/file.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/os/file.h"
+#include "support/os/parallel.h"
+#include "support/text/calendar.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
 #include "tests/kit.h"
 
 namespace canon::test {
@@ -56,14 +56,43 @@ TEST(Dates, IgnoreTheZoneOfTheMachine) {
   EXPECT_EQ(format_time(1700000000), "2023-11-14 22:13:20 UTC");
 }
 
+// The first entry that a path starts with gives the directories from which the file may include, besides that entry.
+const std::vector<std::pair<std::string, std::vector<std::string>>> layers{
+    {"support/", {}},
+    {"formats/codecs/", {"support/"}},
+    {"formats/package/", {"support/", "formats/codecs/", "formats/archive/"}},
+    {"formats/archive/", {"support/", "formats/codecs/"}},
+    {"formats/binary/", {"support/"}},
+    {"formats/document/", {"support/"}},
+    {"normalizers/package/",
+     {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/archive/"}},
+    {"normalizers/archive/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/"}},
+    {"normalizers/binary/",
+     {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/"}},
+    {"normalizers/java/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/"}},
+    {"normalizers/document/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/"}},
+    {"normalizers/", {"support/", "formats/"}},
+    {"workspace/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/"}},
+    {"loader/", {"support/", "formats/"}},
+    {"verifier/",
+     {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/", "workspace/",
+      "loader/"}},
+    {"cli/framework/", {"support/", "formats/", "normalizers/engine/", "workspace/", "cli/compat/compat.h"}},
+    {"cli/", {"support/", "formats/", "normalizers/engine/", "workspace/", "loader/", "verifier/"}},
+};
+
 TEST(Layers, IncludeOnlyWhatLiesBelow) {
-  const std::vector<std::string> layers{"support", "formats", "normalizers", "verifier", "cli", "tests"};
-  for (size_t layer = 0; layer + 1 < layers.size(); ++layer) {
-    for (const TreeEntry& entry : list_tree(source_path(layers[layer]))) {
+  for (const char* top : {"support", "formats", "normalizers", "workspace", "loader", "verifier", "cli"}) {
+    for (const TreeEntry& entry : list_tree(source_path(top))) {
       if (entry.kind != FileKind::regular) continue;
-      const std::string text = contents(source_path(join_path(layers[layer], entry.name)));
-      for (const std::string& above : std::span(layers).subspan(layer + 1)) {
-        EXPECT_FALSE(contains(text, "#include \"" + above + "/")) << layers[layer] << "/" << entry.name;
+      const std::string path = join_path(top, entry.name);
+      const auto layer = std::ranges::find_if(layers, [&](const auto& one) { return path.starts_with(one.first); });
+      ASSERT_NE(layer, layers.end()) << path << " lies in no layer";
+      const std::string text = contents(source_path(path));
+      for (std::string_view line : split(text, '\n')) {
+        if (take_until(line, '"') != "#include ") continue;
+        const auto is_prefix = [&](const std::string& directory) { return line.starts_with(directory); };
+        EXPECT_TRUE(is_prefix(layer->first) || std::ranges::any_of(layer->second, is_prefix)) << path << ": " << line;
       }
     }
   }

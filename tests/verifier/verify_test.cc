@@ -1,6 +1,6 @@
-#include "verifier/verify.h"
+#include "verifier/compare/verify.h"
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/fixtures.h"
 #include "verifier/reports/reports.h"
 

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "formats/elf/reader.h"
-#include "normalizers/registry.h"
-#include "normalizers/umask.h"
-#include "support/text.h"
+#include "formats/binary/elf/reader.h"
+#include "normalizers/engine/registry.h"
+#include "normalizers/shared/umask.h"
+#include "support/text/text.h"
 #include "verifier/causes/strings.h"
 
 namespace canon {

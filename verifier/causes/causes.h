@@ -1,7 +1,7 @@
 // Small rules that each name one cause, with evidence and a fix. None guesses: without evidence the cause is content.
 #pragma once
 
-#include "verifier/report.h"
+#include "verifier/model/report.h"
 
 namespace canon {
 

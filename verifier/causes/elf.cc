@@ -2,7 +2,7 @@
 // only when it leaves no change of code or data unexplained.
 #include <fmt/core.h>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "verifier/causes/causes.h"
 #include "verifier/causes/elf_code.h"
 #include "verifier/causes/elf_rules.h"

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "normalizers/description.h"
-#include "support/text.h"
+#include "normalizers/engine/description.h"
+#include "support/text/text.h"
 #include "verifier/causes/ranges.h"
 #include "verifier/causes/strings.h"
 

@@ -1,7 +1,7 @@
 // Which functions and variables of two ELF files really changed, as opposed to having moved.
 #pragma once
 
-#include "formats/elf/reader.h"
+#include "formats/binary/elf/reader.h"
 
 namespace canon {
 

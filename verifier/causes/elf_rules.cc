@@ -5,12 +5,12 @@
 
 #include <cstdlib>
 
-#include "formats/elf/needs.h"
-#include "support/regex.h"
-#include "support/text.h"
+#include "formats/binary/elf/needs.h"
+#include "loader/loader.h"
+#include "support/text/regex.h"
+#include "support/text/text.h"
 #include "verifier/causes/causes.h"
 #include "verifier/causes/strings.h"
-#include "verifier/loader.h"
 
 namespace canon {
 namespace {

@@ -1,9 +1,9 @@
 // Two ELF files side by side, and the rules that look at how they were built.
 #pragma once
 
-#include "formats/elf/debug_info.h"
-#include "formats/elf/reader.h"
-#include "verifier/report.h"
+#include "formats/binary/elf/debug_info.h"
+#include "formats/binary/elf/reader.h"
+#include "verifier/model/report.h"
 
 namespace canon {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/blob.h"
+#include "support/bytes/blob.h"
 
 namespace canon {
 

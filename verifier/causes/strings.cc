@@ -3,9 +3,9 @@
 #include <array>
 #include <unordered_map>
 
-#include "support/path.h"
-#include "support/regex.h"
-#include "support/text.h"
+#include "support/text/path.h"
+#include "support/text/regex.h"
+#include "support/text/text.h"
 #include "verifier/causes/causes.h"
 #include "verifier/causes/ranges.h"
 

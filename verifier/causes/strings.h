@@ -1,7 +1,7 @@
 // Text that differs only in what a build picks up from its surroundings: the date, the folder and the host.
 #pragma once
 
-#include "verifier/report.h"
+#include "verifier/model/report.h"
 
 namespace canon {
 

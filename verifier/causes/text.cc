@@ -1,5 +1,5 @@
 // Two text files: what the build picked up, lines in another order, or else a short unified diff.
-#include "support/text.h"
+#include "support/text/text.h"
 
 #include <fmt/core.h>
 

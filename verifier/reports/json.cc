@@ -1,4 +1,4 @@
-#include "support/json.h"
+#include "support/text/json.h"
 
 #include "verifier/reports/reports.h"
 

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "verifier/reports/phrases.h"
 #include "verifier/reports/reports.h"
 

@@ -1,7 +1,7 @@
 // For a CI job's summary. Text from an artifact appears only in indented code blocks, which nothing in it can end.
 #include <fmt/core.h>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "verifier/reports/phrases.h"
 #include "verifier/reports/reports.h"
 

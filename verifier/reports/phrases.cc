@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "support/path.h"
-#include "support/text.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
 #include "verifier/reports/reports.h"
 
 namespace canon {

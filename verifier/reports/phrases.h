@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "verifier/report.h"
+#include "verifier/model/report.h"
 
 namespace canon {
 

@@ -1,7 +1,7 @@
 // The forms of a report. In each, text from an artifact stays text.
 #pragma once
 
-#include "verifier/report.h"
+#include "verifier/model/report.h"
 
 namespace canon {
 

@@ -1,0 +1,58 @@
+#include "cli/framework/output.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "support/text/text.h"
+
+namespace canon::cli {
+
+void print(std::string_view text) { static_cast<void>(std::fwrite(text.data(), 1, text.size(), stdout)); }
+
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail_with_errno("cannot write the output");
+}
+
+void complain(std::string_view message) {
+  static_cast<void>(std::fflush(stdout));
+  static_cast<void>(std::fputs(fmt::format("canon: {}\n", printable(message)).c_str(), stderr));
+}
+
+bool wants_colour() {
+  return ::isatty(STDOUT_FILENO) != 0 && !environment("NO_COLOR") && environment("TERM") != "dumb";
+}
+
+std::string change_line(const FileResult& result) {
+  return printable(result.path) + (result.applied.empty() ? "" : ": " + join(result.applied, ", ")) + "\n";
+}
+
+void Tally::add(const FileResult& result) {
+  if (!result.format.empty() || result.changed || result.named || !result.error.empty()) ++files_;
+  if (result.changed) ++changed_;
+  bool failed = !result.error.empty();
+  for (const Notice& notice : result.notices) {
+    const bool declined = notice.kind == Notice::Kind::declined;
+    const bool is_trouble = !declined && (style_.strict || notice.kind == Notice::Kind::bug ||
+                                          (result.named && result.is_bad() && !style_.lenient));
+    if (declined) ++declined_;
+    if (!declined && !is_trouble) ++warned_;
+    failed = failed || is_trouble;
+    if (is_trouble || !(style_.quiet || (style_.brief && declined)))
+      complain(
+          fmt::format("{}{}: {}", declined || is_trouble ? "" : "warning: ", notice.location.text(), notice.message()));
+  }
+  if (!result.error.empty()) complain(fmt::format("{}: {}", result.path, result.error));
+  if (failed) ++failed_;
+}
+
+std::string Tally::summary(std::string_view verb) const {
+  std::string text = fmt::format("{} of {} {}", changed_, counted(files_, "artifact"), verb);
+  if (declined_ > 0) text += fmt::format(", {} declined", declined_);
+  if (warned_ > 0) text += ", " + counted(warned_, "warning");
+  if (failed_ > 0) text += fmt::format(", {} failed", failed_);
+  return text;
+}
+
+}  // namespace canon::cli

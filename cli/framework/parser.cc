@@ -1,0 +1,105 @@
+// The only file that includes CLI11, which is slow to compile.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <sstream>
+
+#include "cli/compat/compat.h"
+#include "cli/framework/command.h"
+#include "cli/framework/config.h"
+#include "cli/framework/output.h"
+#include "support/text/text.h"
+
+namespace canon::cli {
+namespace {
+
+void declare(CLI::App& parser, const Command& command, Arguments& arguments) {
+  parser.footer(std::string(command.details));
+  if (!command.operands.empty()) parser.add_option("operands", arguments.operands)->group("");
+  for (const Option& option : command.options) {
+    const std::string names =
+        (option.letter != 0 ? fmt::format("-{},--", option.letter) : "--") + std::string(option.name);
+    CLI::Option* declared =
+        option.value.empty() ? parser.add_flag(names) : parser.add_option(names)->type_name(std::string(option.value));
+    declared->description(std::string(option.help))->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.value.empty()) declared->disable_flag_override();
+  }
+}
+
+class Help : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* parser, std::string /*name*/) const override {
+    const auto command = std::ranges::find(commands(), parser->get_name(), &Command::name);
+    if (command == commands().end()) return "Usage: canon COMMAND [OPTIONS] ...\n";
+    return fmt::format("Usage: canon {} [OPTIONS] {}\n", command->name, command->operands);
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_type_size() == 0 ? "" : " " + option->get_type_name();
+  }
+};
+
+void check_operands(const Command& command, const Arguments& arguments) {
+  const size_t named = split(command.operands, ' ').size();
+  const size_t given = arguments.operands.size();
+  if (given == named || (given > named && command.operands.ends_with("...")) ||
+      (command.operands.starts_with('[') && given + 1 == named))
+    return;
+  throw Failure(
+      fmt::format("usage: canon {0} [OPTIONS] {1} (canon {0} --help says more)", command.name, command.operands));
+}
+
+Status parse_and_run(const std::vector<std::string>& words) {
+  CLI::App parser(std::string(about_canon), "canon");
+  parser.formatter(std::make_shared<Help>());
+  parser.get_formatter()->column_width(26);
+  parser.get_formatter()->label("Subcommands", "Commands");
+  parser.set_version_flag("--version", version_text, "Print the versions of canon, its canonical form and its codecs");
+  parser.require_subcommand(0, 1);
+  Arguments arguments;
+  for (const Command& command : commands()) {
+    declare(*parser.add_subcommand(std::string(command.name), std::string(command.summary))->group("Commands"), command,
+            arguments);
+  }
+  parser.footer(fmt::format("Exit status: {}\n`canon COMMAND --help` lists a command's options.", exit_statuses));
+  try {
+    parser.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    parser.exit(request, text);
+    print(text.str());
+    return Status::done;
+  } catch (const CLI::ParseError& error) {
+    throw Failure(fmt::format("{} (--help lists what canon takes)", error.what()));
+  }
+  if (parser.get_subcommands().empty()) throw Failure("no command given (canon --help lists them)");
+  const CLI::App& chosen = *parser.get_subcommands()[0];
+  const Command& command = *std::ranges::find(commands(), chosen.get_name(), &Command::name);
+  const auto given = [&](std::string_view name) { return chosen.get_option("--" + std::string(name))->results(); };
+  // The command line comes last, so it wins.
+  if (std::ranges::count(command.options, "config", &Option::name) > 0) {
+    for (const std::string& path : given("config")) apply_config(path, command, arguments);
+  }
+  for (const Option& option : command.options) {
+    for (const std::string& value : given(option.name)) arguments.add(option.name, value);
+  }
+  check_operands(command, arguments);
+  return command.run(arguments);
+}
+
+}  // namespace
+
+int run(const std::vector<std::string>& words) {
+  if (const std::optional<int> status = run_as_other_tool(words)) return *status;
+  try {
+    const Status status = parse_and_run(words);
+    flush_output();
+    return static_cast<int>(status);
+  } catch (const std::bad_alloc&) {
+    complain("out of memory");
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return static_cast<int>(Status::trouble);
+}
+
+}  // namespace canon::cli

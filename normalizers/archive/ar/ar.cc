@@ -1,0 +1,219 @@
+#include "formats/archive/ar.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "normalizers/archive/ar/link_order.h"
+#include "normalizers/engine/registry.h"
+#include "normalizers/shared/entries.h"
+#include "support/os/parallel.h"
+
+namespace canon {
+namespace {
+
+constexpr PassInfo headers_pass{"ar.headers", "give members time 0, owner 0 and mode 644, as `ar D` does"};
+constexpr PassInfo order_pass{"ar.order", "sort members, unless a linker could tell the difference"};
+constexpr PassInfo force_pass{"ar.force-order", "sort members even when a linker could tell",
+                              Effect::changes_behaviour};
+constexpr PassInfo encoding_pass{"ar.encoding", "lay out the name table and padding as GNU ar does"};
+
+struct Library {
+  ar::Archive archive;
+  std::shared_ptr<const std::vector<MemberFacts>> facts;  // by member id
+};
+
+Library read(const Blob& bytes, Allowance& allowance) {
+  ar::Archive archive = ar::read(bytes, allowance);
+  std::vector<MemberFacts> facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
+  parallel_for(facts.size(), [&](size_t i) {
+    const ar::Member& member = archive.members[i];
+    try {
+      if (member.role == ar::Role::file) facts[i] = inspect_member(member.data);
+    } catch (const Malformed& error) {
+      throw Malformed(fmt::format("{}: {}", member.name, error.what()));
+    }
+  });
+  return {std::move(archive), std::make_shared<const std::vector<MemberFacts>>(std::move(facts))};
+}
+
+void fix_headers(Library& library) {
+  for (ar::Member& member : library.archive.members) {
+    if (member.role == ar::Role::names) continue;
+    member.header = {member.header.name, "0", "0", "0", member.role == ar::Role::index ? "0" : "644",
+                     member.header.size};
+  }
+}
+
+// Tables stay in front, and rustc looks for lib.rmeta first.
+std::vector<size_t> sorted_order(const std::vector<ar::Member>& members) {
+  const auto rank = [](const ar::Member& member) {
+    return std::pair(member.role == ar::Role::file, member.name != "lib.rmeta");
+  };
+  std::vector<size_t> order(members.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](size_t i, size_t j) {
+    const ar::Member& a = members[i];
+    const ar::Member& b = members[j];
+    if (rank(a) != rank(b) || a.role != ar::Role::file) return rank(a) < rank(b);
+    return std::tie(a.name, a.data) < std::tie(b.name, b.data);
+  });
+  return order;
+}
+
+// Entries keep their order within a member: sorting them by name would change what linkers pick.
+void apply_order(ar::Archive& archive, const std::vector<size_t>& order) {
+  permute(archive.members, order);
+  if (!archive.index) return;
+  std::vector<std::vector<ar::IndexEntry>> by_member(order.size() + 1);
+  for (const ar::IndexEntry& entry : archive.index->entries) by_member.at(entry.member_id).push_back(entry);
+  archive.index->entries.clear();
+  for (const ar::Member& member : archive.members) {
+    archive.index->entries.insert(archive.index->entries.end(), by_member.at(member.id).begin(),
+                                  by_member.at(member.id).end());
+  }
+}
+
+Outcome keeps_its_order(ar::Flavor flavor) {
+  switch (flavor) {
+    case ar::Flavor::thin: return Declined{"a thin archive does not hold its members, so their order stays", {}};
+    case ar::Flavor::bsd: return Declined{"members of a BSD archive keep their order", {}};
+    case ar::Flavor::msvc: return Declined{"members of an MSVC library keep their order", {}};
+    default: return std::nullopt;  // Go's own order is fixed.
+  }
+}
+
+// Linkers take the first definition they meet, so order is noise only when nothing depends on it.
+Outcome sort_unless_hazard(Library& library, const Context& context, IostreamInitializers iostream_initializers) {
+  ar::Archive& archive = library.archive;
+  const std::vector<size_t> order = sorted_order(archive.members);
+  const bool index_in_order =
+      !archive.index || std::ranges::is_sorted(archive.index->entries, {}, &ar::IndexEntry::member_id);
+  if (std::ranges::is_sorted(order) && index_in_order) return std::nullopt;
+  if (archive.flavor != ar::Flavor::gnu) return keeps_its_order(archive.flavor);
+  if (context.policy.enables(force_pass.name)) return std::nullopt;
+  if (auto hazard = find_order_hazard(archive, *library.facts, iostream_initializers))
+    return Declined{*hazard, "--enable ar.force-order sorts anyway"};
+  apply_order(archive, order);
+  return std::nullopt;
+}
+
+Outcome sort_members_form_1(Library& library, const Context& context) {
+  return sort_unless_hazard(library, context, IostreamInitializers::count);
+}
+
+Outcome sort_members(Library& library, const Context& context) {
+  return sort_unless_hazard(library, context, IostreamInitializers::are_exempt);
+}
+
+void force_order(Library& library) {
+  if (library.archive.flavor == ar::Flavor::gnu) apply_order(library.archive, sorted_order(library.archive.members));
+}
+
+void rebuild_tables(Library& library) {
+  if (library.archive.flavor == ar::Flavor::gnu) ar::rebuild_tables(library.archive);
+}
+
+bool lists_exactly(std::vector<std::string_view> listed, const std::vector<Definition>& definitions) {
+  if (std::ranges::equal(listed, definitions, {}, {}, &Definition::name)) return true;
+  std::set<std::string_view> defined;
+  for (const Definition& definition : definitions) defined.insert(definition.name);
+  return std::set(listed.begin(), listed.end()) == defined;
+}
+
+// The writer sets the index's offsets. What is left to check is that it lists what the members define.
+void derive(Library& library, Ledger& ledger) {
+  ar::Archive& archive = library.archive;
+  if (!archive.index || (!ledger.checking() && ledger.stale().empty())) return;
+  std::vector<std::vector<std::string_view>> listed(library.facts->size());
+  for (const ar::IndexEntry& entry : archive.index->entries) listed[entry.member_id].push_back(entry.symbol);
+  std::vector<ar::IndexEntry> repaired;
+  for (const ar::Member& member : archive.members) {
+    if (member.role != ar::Role::file) continue;
+    const MemberFacts& facts = (*library.facts)[member.id];
+    std::vector<std::string_view>& symbols = listed[member.id];
+    const bool right = !facts.symbols_known || lists_exactly(symbols, facts.definitions);
+    if (ledger.must_update(right, [&] { return "the archive index does not match " + member.name; })) {
+      symbols.clear();
+      for (const Definition& definition : facts.definitions) symbols.push_back(definition.name);
+    }
+    if (ledger.checking()) continue;
+    for (const std::string_view symbol : symbols) repaired.push_back({symbol, member.id});
+  }
+  if (ledger.checking()) return;
+  archive.index->entries = std::move(repaired);
+  ar::rebuild_tables(archive);
+}
+
+// The files, each with a name of its own: members of one name are numbered by their content.
+std::vector<std::pair<size_t, std::string>> named_files(const std::vector<ar::Member>& members) {
+  std::map<std::string_view, std::vector<size_t>> by_name;
+  std::vector<std::pair<size_t, std::string>> files;
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (members[i].role != ar::Role::file) continue;
+    by_name[members[i].name].push_back(files.size());
+    files.emplace_back(i, members[i].name.empty() ? "(unnamed)" : members[i].name);
+  }
+  for (auto& [name, same] : by_name) {
+    std::ranges::stable_sort(same, {}, [&](size_t file) -> const Blob& { return members[files[file].first].data; });
+    for (size_t n = 1; n < same.size(); ++n) files[same[n]].second += fmt::format(" #{}", n + 1);
+  }
+  return files;
+}
+
+// In other flavors than GNU's, offsets that canon does not rewrite depend on each member's size.
+Parts parts(Library& library, const Context& /*context*/) {
+  ar::Archive& archive = library.archive;
+  const Part::Use use = archive.flavor == ar::Flavor::gnu ? Part::Use::normalize : Part::Use::opaque;
+  Parts parts;
+  for (auto& [index, name] : named_files(archive.members))
+    parts.list.push_back({std::move(name), &archive.members[index].data, use, {}, {}});
+  return parts;
+}
+
+Field header_field(const ar::Header& header) {
+  return noise_field("ar header",
+                     fmt::format("time {}, owner {}:{}, mode {}", header.time, header.user, header.group, header.mode),
+                     headers_pass.name);
+}
+
+Description describe(const Library& library, const Policy& policy) {
+  const std::vector<ar::Member>& members = library.archive.members;
+  Description description;
+  for (const ar::Member& member : members) {
+    if (member.role != ar::Role::index) continue;
+    description.fields.push_back(header_field(member.header));
+    description.fields.push_back(plain_field("archive index", "present"));
+  }
+  std::vector<size_t> indexes;
+  for (auto& [index, name] : named_files(members)) {
+    indexes.push_back(index);
+    description.members.push_back(std::move(name));
+  }
+  description.order_pass = policy.enables(force_pass.name) ? force_pass.name : order_pass.name;
+  description.member_fields = [&members, indexes](size_t i) {
+    return std::vector{plain_field("type", "member"), header_field(members[indexes[i]].header)};
+  };
+  return description;
+}
+
+}  // namespace
+
+Handler ar_handler() {
+  return make_handler<Library>({
+      .name = "ar",
+      .sniff = [](const Head& head) { return ar::has_magic(head.bytes); },
+      .read = read,
+      .write = [](const Library& library) { return ar::write(library.archive); },
+      .passes = {{headers_pass, always<fix_headers>},
+                 {order_pass.in(only_form_1), sort_members_form_1},
+                 {order_pass.in(since_form_2), sort_members},
+                 {force_pass, always<force_order>},
+                 {encoding_pass, always<rebuild_tables>}},
+      .describe = describe,
+      .parts = parts,
+      .derive = derive,
+  });
+}
+
+}  // namespace canon

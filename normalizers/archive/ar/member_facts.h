@@ -1,0 +1,31 @@
+// What kind of file a member of a static library is, and which symbols it defines and needs.
+#pragma once
+
+#include "support/bytes/blob.h"
+
+namespace canon {
+
+struct Definition {
+  std::string_view name;
+  std::optional<size_t> comdat_group;  // an index into MemberFacts::comdat_groups
+};
+
+struct Reference {
+  std::string_view name;
+  bool is_weak;
+};
+
+struct MemberFacts {
+  Blob bytes;                      // as read, since --exclude may empty the member later
+  std::string_view opaque_format;  // such as "an LTO object", when a linker may load what canon cannot inspect
+  bool symbols_known = false;      // Otherwise only the archive's index tells them.
+  std::vector<Definition> definitions;
+  std::vector<Reference> references;            // the undefined symbols
+  std::vector<std::string_view> comdat_groups;  // their signatures
+  Blob names;                                   // what the views point into
+};
+
+// Throws Malformed for a corrupt ELF object.
+MemberFacts inspect_member(const Blob& bytes);
+
+}  // namespace canon

@@ -1,0 +1,78 @@
+// Bare xz, zstd and bzip2 files. They hold no times or names, so their only noise is how the content was packed.
+#include "formats/codecs/stream.h"
+#include "normalizers/engine/registry.h"
+#include "normalizers/shared/trailer.h"
+
+namespace canon {
+namespace {
+
+// The type of the content decides, never whether it changed: else a build that was already canonical would keep
+// its own compressor's bytes, and the two would not converge.
+void choose_encoding(Stream& stream, const Context& context) {
+  if (stream.rigid || !(context.policy.store || context.editable_parts[0])) return;
+  stream.encoding.level = context.policy.level_or(default_level(stream.encoding.codec));
+  stream.packed.reset();
+  stream.frames = 1;
+}
+
+// Form 1 stores crc64, the usual check, as no check at all, and takes those exact bytes for crc64 when it reads them.
+// An empty stream has no block, which is what tells those bytes from a stream that really has no check.
+void keep_xz_framing_of_form_1(Stream& stream) {
+  if (stream.content.empty()) return;
+  const codecs::XzCheck check = stream.encoding.check;
+  stream.encoding.xz_as_form_1 =
+      check == codecs::XzCheck::crc64 ||
+      (check == codecs::XzCheck::none && stream.packed &&
+       stream.packed->bytes == Blob::join({codecs::store_xz_as_form_1(stream.packed->content), stream.trailer}));
+}
+
+Outcome decline(const Stream& stream, const Policy& policy) {
+  if (stream.padded && policy.keep_vouched)
+    return Declined{"zeros lie between the compressed streams, and their offsets may matter", {}};
+  return decline_trailer(stream.trailer, policy);
+}
+
+Parts parts(Stream& stream, const Context& /*context*/) {
+  return {{{"", &stream.content, stream.rigid ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
+}
+
+Description describe(const Stream& stream, std::string_view pass) {
+  Description description;
+  description.fields = {derived_field("compression", describe_encoding(stream), pass),
+                        plain_field("bytes after the end", fingerprint(stream.trailer))};
+  // Linux reads only crc32 or no check.
+  if (stream.encoding.codec == Codec::xz)
+    description.fields.push_back(plain_field("xz check", std::string(xz_check_name(stream.encoding.check))));
+  return description;
+}
+
+template <Codec codec, const PassInfo& pass>
+Format<Stream> format_for() {
+  return {
+      .name = codec_name(codec),
+      .sniff = [](const Head& head) { return detect_codec(head.bytes) == codec; },
+      .read = [](const Blob& bytes, Allowance& allowance) { return unpack(bytes, codec, allowance); },
+      .write = pack,
+      .passes = {{pass, always<choose_encoding>}},
+      .describe = [](const Stream& stream, const Policy&) { return describe(stream, pass.name); },
+      .decline = decline,
+      .parts = parts,
+  };
+}
+
+constexpr PassInfo xz_pass{"xz.encoding", "compress again at level 6, if passes edit the content's type"};
+constexpr PassInfo zstd_pass{"zstd.encoding", "compress again at level 19, if passes edit the content's type"};
+constexpr PassInfo bzip2_pass{"bzip2.encoding", "compress again at level 9, if passes edit the content's type"};
+
+}  // namespace
+
+Handler xz_handler() {
+  Format<Stream> format = format_for<Codec::xz, xz_pass>();
+  format.passes.insert(format.passes.begin(), {xz_pass.in(only_form_1), always<keep_xz_framing_of_form_1>});
+  return make_handler(std::move(format));
+}
+
+Handler zstd_handler() { return make_handler(format_for<Codec::zstd, zstd_pass>()); }
+Handler bzip2_handler() { return make_handler(format_for<Codec::bzip2, bzip2_pass>()); }
+
+}  // namespace canon

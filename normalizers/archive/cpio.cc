@@ -1,0 +1,263 @@
+#include "formats/archive/cpio.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "formats/archive/libarchive.h"
+#include "formats/codecs/stream.h"
+#include "normalizers/engine/registry.h"
+#include "normalizers/shared/entries.h"
+#include "normalizers/shared/owners.h"
+#include "normalizers/shared/trailer.h"
+#include "normalizers/shared/umask.h"
+#include "support/text/path.h"
+
+namespace canon::cpio {
+namespace {
+
+constexpr PassInfo time_pass{"cpio.mtime", "set entries' times to the epoch"};
+constexpr PassInfo owner_pass{"cpio.owner",
+                              "give entries to root when they all share one owner and none is setuid or setgid"};
+constexpr PassInfo order_pass{"cpio.order", "sort entries by name"};
+constexpr PassInfo encoding_pass{"cpio.encoding", "renumber inodes; write headers and padding one way"};
+
+using LinkSet = std::vector<size_t>;
+
+std::string path_of(const Entry& entry) { return clean_path(until_nul(entry.name)); }
+
+void for_each_entry(auto& sequence, const auto& visit) {
+  for (auto& archive : sequence.archives) std::ranges::for_each(archive.entries, visit);
+}
+
+// Each entry is in one set. The sets come in the order of their first entries.
+std::vector<LinkSet> link_sets(const Archive& archive) {
+  std::vector<LinkSet> sets;
+  std::map<std::array<u64, 3>, size_t> known;
+  for (size_t i = 0; i < archive.entries.size(); ++i) {
+    const Entry& entry = archive.entries[i];
+    size_t set = sets.size();
+    if (entry.links > 1 && !S_ISDIR(entry.mode))
+      set = known.try_emplace({entry.device_major, entry.device_minor, entry.inode}, set).first->second;
+    if (set == sets.size()) sets.emplace_back();
+    sets[set].push_back(i);
+  }
+  return sets;
+}
+
+size_t carrier_of(const Archive& archive, const LinkSet& set) {
+  const auto found = std::find_if(set.rbegin(), set.rend(), [&](size_t i) { return !archive.entries[i].data.empty(); });
+  return found == set.rend() ? set.back() : *found;
+}
+
+bool copies_agree(const Archive& archive, const LinkSet& set) {
+  const Blob& data = archive.entries[carrier_of(archive, set)].data;
+  return std::ranges::all_of(
+      set, [&](size_t i) { return archive.entries[i].data.empty() || archive.entries[i].data == data; });
+}
+
+void place_data(Archive& archive, const LinkSet& set) {
+  const Blob data = archive.entries[carrier_of(archive, set)].data;
+  for (const size_t index : set) {
+    Entry& entry = archive.entries[index];
+    entry.data = index == set.back() || entry.dialect == Dialect::odc || !S_ISREG(entry.mode) ? data : Blob();
+  }
+}
+
+Outcome decline(const Sequence& sequence, const Policy& policy) {
+  // In an initramfs, a compressed archive may follow. The kernel reads on to find it.
+  const bool is_initramfs = detect_codec(sequence.rest.head(kib)) != Codec::none ||
+                            listing::foreign_kind(sequence.rest) == listing::Kind::lz4;
+  if (Outcome declined = is_initramfs ? std::nullopt : decline_trailer(sequence.rest, policy)) return declined;
+  for (const Archive& archive : sequence.archives) {
+    if (!archive.entries.empty() && archive.entries[0].name == "sw-description")
+      return Declined{"sw-description describes its exact bytes", {}};
+    for (const LinkSet& set : link_sets(archive)) {
+      const Entry& first = archive.entries[set[0]];
+      const auto is_alike = [&](size_t i) {
+        const Entry& other = archive.entries[i];
+        return other.mode == first.mode && other.uid == first.uid && other.gid == first.gid &&
+               other.dialect == first.dialect &&
+               (first.dialect != Dialect::odc || other.data.size() == first.data.size());
+      };
+      if (!copies_agree(archive, set) || !std::ranges::all_of(set, is_alike))
+        return Declined{fmt::format("the hard links of {} disagree", path_of(first)), {}};
+    }
+  }
+  return std::nullopt;
+}
+
+Parts parts(Sequence& sequence, const Context& context) {
+  Parts parts;
+  std::vector<size_t> carriers;
+  for (Archive& archive : sequence.archives) {
+    const size_t base = parts.list.size();
+    for (Entry& entry : archive.entries) {
+      const auto time = static_cast<i64>(entry.time);
+      parts.list.push_back({path_of(entry), S_ISREG(entry.mode) ? &entry.data : nullptr, Part::Use::normalize, time,
+                            context.time_after(time_pass.name, time), false,
+                            S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""});
+    }
+    carriers.resize(parts.list.size());
+    for (const LinkSet& set : link_sets(archive)) {
+      const size_t carrier = base + carrier_of(archive, set);
+      for (const size_t index : set) carriers[base + index] = carrier;
+    }
+  }
+  share_hard_links(parts.list, carriers);
+  if (!sequence.rest.empty()) parts.list.push_back({"", &sequence.rest, Part::Use::normalize, {}, {}});
+  return parts;
+}
+
+void fix_times(Sequence& sequence, const Context& context) {
+  for_each_entry(sequence,
+                 [&](Entry& entry) { entry.time = static_cast<u64>(context.clock.fix(static_cast<i64>(entry.time))); });
+}
+
+void reset_owners(Sequence& sequence) {
+  for (Archive& archive : sequence.archives) {
+    OwnerRule<std::pair<u64, u64>> owners;
+    for (const Entry& entry : archive.entries) owners.observe(std::pair(entry.uid, entry.gid), entry.mode);
+    if (!owners.is_noise()) continue;
+    for (Entry& entry : archive.entries) entry.uid = entry.gid = 0;
+  }
+}
+
+void remove_umask(Sequence& sequence) {
+  UmaskRemover umask;
+  for_each_entry(sequence, [&](const Entry& entry) { umask.observe(entry.mode); });
+  for_each_entry(sequence, [&](Entry& entry) { entry.mode = umask.fix(entry.mode); });
+}
+
+Outcome sort_entries(Sequence& sequence, const Context& /*context*/) {
+  Outcome declined;
+  for (Archive& archive : sequence.archives) {
+    std::vector<Placement> placements;
+    placements.reserve(archive.entries.size());
+    for (const Entry& entry : archive.entries) placements.push_back({path_of(entry), entry.mode});
+    Ordering ordering = order_entries(placements);
+    if (!ordering.moves()) continue;
+    const std::vector<LinkSet> sets = link_sets(archive);
+    if (ordering.repeats_names && sets.size() < placements.size())
+      ordering.hazard = Declined{"it has hard links and a name that occurs twice, so order matters", {}};
+    if (!ordering.hazard) ordering.hazard = find_late_directory(placements);
+    if (ordering.hazard) {
+      declined = ordering.hazard;
+      continue;
+    }
+    for (const LinkSet& set : sets) place_data(archive, set);
+    permute(archive.entries, ordering.order);
+    for (const LinkSet& set : link_sets(archive)) place_data(archive, set);
+  }
+  return declined;
+}
+
+void reframe(Sequence& sequence) {
+  constexpr u64 block_size = 512;
+  for (Archive& archive : sequence.archives) {
+    u64 inode = 0;
+    for (const LinkSet& set : link_sets(archive)) {
+      place_data(archive, set);
+      ++inode;
+      for (const size_t index : set) {
+        Entry& entry = archive.entries[index];
+        entry.inode = inode;
+        entry.links = S_ISDIR(entry.mode) ? 2 : set.size();
+        entry.device_major = entry.device_minor = 0;
+        if (entry.dialect == Dialect::crc && entry.data.empty()) entry.checksum = 0;
+      }
+    }
+    Entry& end = archive.end;
+    end.inode = end.time = end.device_major = end.device_minor = 0;
+    archive.framed = {};
+    archive.zeros_after = 0;
+    archive.zeros_after = padding_to(write(archive).size(), block_size);
+  }
+}
+
+u32 sum_of_bytes(const Blob& data) {
+  u32 sum = 0;
+  data.stream([&](std::string_view chunk) {
+    for (const char c : chunk) sum += static_cast<u8>(c);
+  });
+  return sum;
+}
+
+void derive(Sequence& sequence, Ledger& ledger) {
+  for (Archive& archive : sequence.archives) {
+    for (const LinkSet& set : ledger.checking() ? std::vector<LinkSet>() : link_sets(archive)) {
+      if (!copies_agree(archive, set)) place_data(archive, set);
+    }
+  }
+  for_each_entry(sequence, [&](Entry& entry) {
+    if (entry.dialect != Dialect::crc || !S_ISREG(entry.mode) || entry.data.empty()) return;
+    const u32 sum = sum_of_bytes(entry.data);
+    if (ledger.must_update(sum == entry.checksum, [&] { return "the checksum does not match " + path_of(entry); }))
+      entry.checksum = sum;
+  });
+}
+
+Description describe(const Sequence& sequence, const Policy& /*policy*/) {
+  Description description;
+  std::vector<std::pair<const Entry*, std::string>> entries;  // with the smallest name of its hard links
+  for (const Archive& archive : sequence.archives) {
+    const size_t base = entries.size();
+    for (const Entry& entry : archive.entries) {
+      description.members.push_back(path_of(entry));
+      entries.emplace_back(&entry, "");
+    }
+    for (const LinkSet& set : link_sets(archive)) {
+      const size_t first = std::ranges::min(set, {}, [&](size_t i) { return archive.entries[i].name; });
+      for (const size_t index : set)
+        entries[base + index].second = index == first ? "" : path_of(archive.entries[first]);
+    }
+  }
+  description.order_pass = order_pass.name;
+  description.member_fields = [entries = std::move(entries)](size_t i) {
+    const Entry& entry = *entries[i].first;
+    return std::vector{
+        type_field(entry.mode, ""),
+        mode_field(entry.mode),
+        plain_field("owner", fmt::format("{}:{}", entry.uid, entry.gid), Cause::permissions, owner_pass.name),
+        time_field("time", static_cast<i64>(entry.time), time_pass.name),
+        plain_field("target", S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""),
+        plain_field("hard link to", entries[i].second),
+        plain_field("device", fmt::format("{},{}", entry.special_major, entry.special_minor)),
+        derived_field("cpio dialect",
+                      std::array{"newc", "crc", "odc", "stripped"}.at(static_cast<size_t>(entry.dialect))),
+        derived_field("stored name", entry.name),
+        derived_field("inode", fmt::format("{} on {},{}", entry.inode, entry.device_major, entry.device_minor),
+                      encoding_pass.name)};
+  };
+  return description;
+}
+
+void confirm(const Sequence& sequence, const Blob& /*input*/, const Blob& output) {
+  u64 at = 0;
+  for (const Archive& archive : sequence.archives) {
+    confirm_listing(archive, output.from(at));
+    if (&archive != &sequence.archives.back()) at += write(archive).size();
+  }
+}
+
+}  // namespace
+}  // namespace canon::cpio
+
+canon::Handler canon::cpio_handler() {
+  using namespace cpio;
+  return make_handler<Sequence>({
+      .name = "cpio",
+      .sniff = [](const Head& head) { return has_magic(head.bytes); },
+      .read = [](const Blob& bytes, Allowance& allowance) { return cpio::read(bytes, allowance); },
+      .write = cpio::write,
+      .passes = {{time_pass, always<fix_times>},
+                 {owner_pass, always<reset_owners>},
+                 {umask_pass, always<remove_umask>},
+                 {order_pass, sort_entries},
+                 {encoding_pass, always<reframe>}},
+      .describe = describe,
+      .decline = decline,
+      .parts = parts,
+      .derive = derive,
+      .confirm = confirm,
+  });
+}

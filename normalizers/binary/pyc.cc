@@ -1,0 +1,157 @@
+#include "formats/binary/pyc.h"
+
+#include "normalizers/engine/registry.h"
+#include "normalizers/linked/pyc_source.h"
+#include "normalizers/shared/text_spans.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
+
+namespace canon::pyc {
+namespace {
+
+constexpr PassInfo references_pass{"pyc.references", "number only the objects that are referred to"};
+constexpr PassInfo time_pass{"pyc.mtime", "make the time in the header follow the source's"};
+constexpr PassInfo zero_time_pass{"pyc.zero-mtime", "zero the time in the header, as OSTree does the source's",
+                                  Effect::changes_behaviour};
+constexpr PassInfo build_root_pass{"pyc.build-root", "strip --build-root from the file names in tracebacks",
+                                   Effect::changes_behaviour};
+
+// marshal numbers every object that anything in the compiling process happened to hold on to.
+void renumber(Module& module) {
+  const auto clear_flag = [&](u32 offset) {
+    store<u8>(module.bytes, offset, load<u8>(module.bytes, offset) ^ numbered_flag);
+  };
+  std::vector<bool> used(module.numbered.size());
+  for (const Reference& reference : module.references) used[reference.number] = true;
+  std::vector<u32> new_number(used.size());
+  std::vector<u32> kept;
+  for (size_t i = 0; i < used.size(); ++i) {
+    new_number[i] = static_cast<u32>(kept.size());
+    if (used[i]) {
+      kept.push_back(module.numbered[i]);
+    } else {
+      clear_flag(module.numbered[i]);
+    }
+  }
+  for (Reference& reference : module.references) {
+    reference.number = new_number[reference.number];
+    store<u32>(module.bytes, reference.offset + 1, reference.number);
+  }
+  module.numbered = std::move(kept);
+  for (const u32 offset : std::exchange(module.idle_flags, {})) clear_flag(offset);
+}
+
+std::optional<TreeFile> open_source(const Context& context) {
+  const std::optional<size_t> source =
+      context.tree != nullptr ? find_source(*context.tree, context.name) : std::nullopt;
+  return source ? context.tree->open(*source) : std::nullopt;
+}
+
+bool is_current(const Module& module, u64 time_offset, const TreeFile& source) {
+  return load<u32>(module.bytes, time_offset + 4) == static_cast<u32>(source.content.size()) &&
+         is_source_time(load<u32>(module.bytes, time_offset), source);
+}
+
+// A cache that was stale stays so: it may hold other code than its source.
+void follow(Module& module, u64 time_offset, const TreeFile& source, i64 new_time) {
+  const i64 stale_time = new_time == 0 ? 1 : 0;
+  store<u32>(module.bytes, time_offset,
+             static_cast<u64>(is_current(module, time_offset, source) ? new_time : stale_time));
+}
+
+void fix_time(Module& module, const Context& context) {
+  if (!module.time_offset || context.policy.enables(zero_time_pass.name)) return;
+  const u64 offset = *module.time_offset;
+  if (const std::optional<TreeFile> source = open_source(context)) {
+    if (source->new_time) follow(module, offset, *source, *source->new_time);
+    return;
+  }
+  // A source in another package or image layer may get the same epoch, which would make a stale cache current.
+  const bool source_may_be_elsewhere =
+      context.tree == nullptr || source_of(context.name).is_required || find_source(*context.tree, context.name);
+  if (!context.times_move || (source_may_be_elsewhere && context.policy.keep_vouched)) return;
+  store<u32>(module.bytes, offset, static_cast<u64>(context.clock.fix(load<u32>(module.bytes, offset))));
+}
+
+void zero_time(Module& module, const Context& context) {
+  if (!module.time_offset || load<u32>(module.bytes, *module.time_offset) == 0) return;
+  if (const std::optional<TreeFile> source = open_source(context))
+    return follow(module, *module.time_offset, *source, 0);
+  store<u32>(module.bytes, *module.time_offset, 0);
+}
+
+std::string with_file_names(const Module& module, const std::function<std::string_view(std::string_view)>& edit) {
+  std::string bytes;
+  size_t at = 0;
+  for (const u32 offset : module.file_names) {
+    const auto [name, size] = string_at(module, offset);
+    bytes.append(module.bytes, at, offset - at).append(with_text(module, offset, edit(name)));
+    at = offset + size;
+  }
+  return bytes.append(module.bytes, at);
+}
+
+Outcome strip_build_root(Module& module, const Context& context) {
+  std::string_view root = context.policy.build_root;
+  while (root.ends_with('/')) root.remove_suffix(1);
+  if (root.empty()) return Declined{"no build root is known", "--build-root names it"};
+  const auto is_name = [&](u32 offset) { return std::ranges::binary_search(module.file_names, offset); };
+  for (const Reference& reference : module.references) {
+    if (reference.is_file_name != is_name(module.numbered[reference.number])) {
+      return Declined{"its file name is also a constant in its code", {}};
+    }
+  }
+  module = read(with_file_names(module, [&](std::string_view name) {
+    while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
+    return name;
+  }));
+  return std::nullopt;
+}
+
+Description describe(const Module& module, const Policy& policy) {
+  const i64 time = module.time_offset ? load<u32>(module.bytes, *module.time_offset) : 0;
+  std::vector<std::string_view> names;
+  std::string code = with_file_names(module, [&](std::string_view name) {
+    if (names.empty() || names.back() != name) names.push_back(name);
+    return "";
+  });
+  if (module.time_offset) store<u32>(code, *module.time_offset, 0);
+  Description description = with_fields({
+      time_field("source time", time, policy.enables(zero_time_pass.name) ? zero_time_pass.name : time_pass.name),
+      noise_field("file name", join(names, ", "), build_root_pass.name),
+      derived_field("reference flags", fingerprint(Blob(std::move(code))), references_pass.name),
+  });
+  // These are the two times that the compare form gives a cache beside its source.
+  if (policy.store && time <= 1)
+    description.fields[0].value =
+        time == 0 ? "the same as the source's" : "not the source's, so Python ignores this file";
+  description.is_complete = true;
+  return description;
+}
+
+Outcome decline(const Module& module, const Policy& policy) {
+  constexpr u16 last_magic_of_form_1 = 3627;
+  if (since_form_2.contains(policy.form) || load<u16>(module.bytes, 0) <= last_magic_of_form_1) return std::nullopt;
+  return Declined{"form 1 does not read the bytecode of Python 3.15", {}};
+}
+
+bool sniff(const Head& head) { return has_magic(head.bytes, is_bytecode_name(head.name)); }
+
+}  // namespace
+}  // namespace canon::pyc
+
+canon::Handler canon::pyc_handler() {
+  using namespace pyc;
+  return make_handler<Module>({
+      .name = "pyc",
+      .sniff = sniff,
+      .read = [](const Blob& bytes, Allowance&) { return pyc::read(read_whole(bytes)); },
+      .write = [](const Module& module) { return Blob(module.bytes); },
+      .passes = {{build_root_pass, strip_build_root},
+                 {time_pass, always<fix_time>},
+                 {zero_time_pass, always<zero_time>},
+                 {references_pass, always<renumber>}},
+      .describe = describe,
+      .decline = decline,
+  });
+}

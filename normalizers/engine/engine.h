@@ -1,0 +1,57 @@
+// The one recursion: sniff, read, check the derived values, canonicalize the parts, run the passes,
+// update the derived values, write, and read the result again.
+#pragma once
+
+#include "normalizers/engine/format.h"
+
+namespace canon {
+
+struct Notice {
+  enum class Kind : u8 { declined, malformed, stale, bug };
+  Kind kind;
+  Location location;
+  std::string reason;
+  std::string way_out;
+  std::string_view pass;  // empty when the whole file stayed as it was
+
+  // The reason, what became of the file, and the way out.
+  std::string message() const;
+  std::string_view kind_name() const;
+};
+
+struct Trace {
+  std::string name;  // within its container
+  const Handler* handler = nullptr;
+  Blob input;
+  Blob output;
+  bool editable = false;        // Passes edit files of its type.
+  std::vector<Notice> notices;  // its own first, then those of its parts
+  size_t own_notices = 0;
+  std::set<std::string_view> applied;  // the passes that changed it or a part of it
+
+  // These need Policy::keep_trace. A file without parts keeps no documents, since reading it again is cheap.
+  std::shared_ptr<const Document> before;
+  std::shared_ptr<const Document> after;
+  std::vector<Trace> parts;
+  bool excluded = false;
+  bool follows_members = false;  // a list whose digests now are those of the changed files
+
+  bool changed() const { return input.identity() != output.identity(); }
+  // Whether the file itself was left as it was, and why.
+  const Notice* refusal() const;
+};
+
+// Where a file lies.
+struct Place {
+  Location location;
+  std::string_view name;         // within its tree
+  const Scope* scope = nullptr;  // null for a file that is looked at alone
+};
+
+// Throws Failure for I/O errors and limits. Bad input gives a notice, and stays as it is.
+Trace canonicalize(const Blob& input, const Place& place, const Policy& policy);
+
+// The trace of a file that --exclude matches.
+Trace leave_out(const Blob& input, const Place& place, const Policy& policy);
+
+}  // namespace canon

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "normalizers/engine/form.h"
+#include "support/bytes/bytes.h"
+
+namespace canon {
+
+enum class Effect : u8 {
+  preserves,          // on in both profiles
+  discards,           // on in compare
+  changes_behaviour,  // off until enabled
+};
+
+struct PassInfo {
+  std::string_view name;
+  std::string_view summary;
+  Effect effect = Effect::preserves;
+  Forms forms = {};
+
+  // The same pass, for one of its implementations.
+  constexpr PassInfo in(Forms range) const { return {name, summary, effect, range}; }
+};
+
+constexpr std::string_view when_it_runs(const PassInfo& pass) {
+  return std::array{"always", "compare", "opt-in"}.at(static_cast<size_t>(pass.effect));
+}
+
+struct Declined {
+  std::string reason;
+  std::string way_out;  // such as "--enable ar.force-order sorts anyway"; may be empty
+};
+
+using Outcome = std::optional<Declined>;
+
+// Passes that several formats take part in.
+inline constexpr PassInfo signature_pass{"signature", "drop embedded signatures", Effect::discards};
+inline constexpr PassInfo build_id_pass{"elf.build-id", "zero build-ids and debuglinks, and what names them",
+                                        Effect::discards};
+inline constexpr PassInfo checksums_pass{"file.checksums", "make lists of digests follow the files that they list",
+                                         Effect::discards};
+
+inline constexpr std::string_view signature_remark = "a signature was ignored, and not checked";
+inline constexpr std::string_view build_id_remark =
+    "build-ids differ: the debug info probably differs too, usually by the build path, and was not compared";
+
+}  // namespace canon

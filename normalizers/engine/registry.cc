@@ -1,0 +1,46 @@
+#include "normalizers/engine/registry.h"
+
+#include <array>
+
+namespace canon {
+
+// The first to claim a file gets it, so a format comes before the one that it is built on.
+std::span<const Handler> handlers() {
+  static const std::vector<Handler> table{
+      deb_handler(),          rpm_handler(),        elf_handler(),  cpio_handler(),    gem_handler(),
+      tar_handler(),          ar_handler(),         gzip_handler(), xz_handler(),      zstd_handler(),
+      bzip2_handler(),        png_handler(),        mo_handler(),   uimage_handler(),  bflt_handler(),
+      pe_handler(),           zip_handler(),        pyc_handler(),  javadoc_handler(), gem_specification_handler(),
+      jar_manifest_handler(), properties_handler(), ldd_handler(),
+  };
+  return table;
+}
+
+const Handler* find_handler(const Blob& file, std::string_view name) {
+  std::array<char, kib> buffer{};
+  const size_t size = std::min<u64>(buffer.size(), file.size());
+  file.read(0, {buffer.data(), size});
+  const Head head{{buffer.data(), size}, name, file};
+  for (const Handler& handler : handlers()) {
+    if (handler.sniff(head)) return &handler;
+  }
+  return nullptr;
+}
+
+std::span<const PassInfo> all_passes() {
+  static const std::vector<PassInfo> passes = [] {
+    std::vector<PassInfo> all{checksums_pass};
+    for (const Handler& handler : handlers()) all.insert(all.end(), handler.passes.begin(), handler.passes.end());
+    std::ranges::stable_sort(all, {}, &PassInfo::name);
+    std::vector<PassInfo> merged;
+    for (const PassInfo& pass : all) {
+      if (merged.empty() || merged.back().name != pass.name) merged.push_back(pass);
+      Forms& forms = merged.back().forms;
+      forms = {std::min(forms.first, pass.forms.first), std::max(forms.last, pass.forms.last)};
+    }
+    return merged;
+  }();
+  return passes;
+}
+
+}  // namespace canon

@@ -1,0 +1,118 @@
+// MANIFEST.MF: sections of "Name: value" attributes, with blank lines between them. A line that starts with a space
+// continues the one before. The first section describes the jar; a signer adds one with a digest for each file.
+#include "normalizers/engine/registry.h"
+#include "normalizers/shared/text_spans.h"
+#include "support/text/path.h"
+#include "support/text/regex.h"
+#include "support/text/text.h"
+
+namespace canon {
+namespace {
+
+constexpr PassInfo build_pass{"jar.manifest", "drop the attributes that say who built a jar, where and when"};
+
+struct Attribute {
+  std::string name;       // in lower case
+  std::string_view text;  // with its continuations and line ending
+};
+
+struct Section {
+  std::vector<Attribute> attributes;
+  std::string_view text;  // with the blank line after it
+};
+
+Section take_section(std::string_view& rest) {
+  Section section{{}, rest};
+  while (!rest.empty()) {
+    const std::string_view start = rest;
+    const std::string_view line = take_java_line(rest);
+    if (line[0] == '\r' || line[0] == '\n') break;
+    while (rest.starts_with(' ')) take_java_line(rest);
+    section.attributes.push_back({lower(line.substr(0, line.find(':'))), start.substr(0, start.size() - rest.size())});
+  }
+  section.text.remove_suffix(rest.size());
+  return section;
+}
+
+// The JVM refuses a jar whose manifest has any other kind of line. Dropping such a line would hide that.
+bool is_well_formed(const Attribute& attribute) {
+  constexpr size_t longest_line = 511;
+  static const Regex start(R"(^[A-Za-z0-9_-]{1,70}: )");
+  for (std::string_view rest = attribute.text; !rest.empty();) {
+    if (without_line_ending(take_java_line(rest)).size() > longest_line) return false;
+  }
+  return start.occurs_in(attribute.text);
+}
+
+Stamps find_build_attributes(std::string_view manifest) {
+  std::string_view rest = without_byte_order_mark(manifest);
+  Stamps stamps;
+  for (const Attribute& attribute : take_section(rest).attributes) {
+    if (is_one_of(attribute.name, {"built-by", "built-on", "built-at", "built-date", "built-time", "built-host",
+                                   "build-by", "build-user", "build-host", "build-date", "build-date-utc", "build-time",
+                                   "build-timestamp", "bnd-lastmodified", "implementation-build-date"}) &&
+        is_well_formed(attribute)) {
+      stamps.push_back(attribute.text);
+    }
+  }
+  return stamps;
+}
+
+// A section that holds only a name and digests goes as a whole.
+Stamps find_digests(std::string_view manifest) {
+  std::string_view rest = without_byte_order_mark(manifest);
+  take_section(rest);
+  Stamps stamps;
+  while (!rest.empty()) {
+    const Section section = take_section(rest);
+    const size_t before = stamps.size();
+    for (const Attribute& attribute : section.attributes) {
+      const bool names_hash = attribute.name.starts_with("sha") || attribute.name.starts_with("md");
+      if (names_hash && attribute.name.ends_with("-digest") && is_well_formed(attribute))
+        stamps.push_back(attribute.text);
+    }
+    const size_t digests = stamps.size() - before;
+    if (digests == 0 || digests + 1 != section.attributes.size() || section.attributes[0].name != "name" ||
+        !is_well_formed(section.attributes[0]))
+      continue;
+    stamps.resize(before);
+    stamps.push_back(section.text);
+  }
+  return stamps;
+}
+
+// Dropping the line between a lone CR and an LF would join the two.
+Outcome decline(const std::string& manifest, const Policy& policy) {
+  if (contains(manifest, "\n") && contains(replace_all(manifest, "\r\n", ""), "\r"))
+    return Declined{"it mixes line endings", {}};
+  if (!policy.keep_vouched || policy.enables(signature_pass.name) || find_digests(manifest).empty())
+    return std::nullopt;
+  return Declined{"it lists digests, so a signature may cover it", "--enable signature drops them"};
+}
+
+Description describe(const std::string& manifest, const Policy& /*policy*/) {
+  Field digests = stamps_field("digests", find_digests(manifest), signature_pass);
+  digests.remark = signature_remark;
+  return with_fields({stamps_field("build attributes", find_build_attributes(manifest), build_pass), digests});
+}
+
+template <auto find>
+void drop(std::string& manifest) {
+  erase_stamps(manifest, find(manifest));
+}
+
+}  // namespace
+
+Handler jar_manifest_handler() {
+  return make_handler<std::string>({
+      .name = "jar-manifest",
+      .sniff = [](const Head& head) { return equal_ignoring_case(base_name(head.name), "MANIFEST.MF"); },
+      .read = read_plain<read_whole>,
+      .write = [](const std::string& manifest) { return Blob(manifest); },
+      .passes = {{signature_pass, always<drop<find_digests>>}, {build_pass, always<drop<find_build_attributes>>}},
+      .describe = describe,
+      .decline = decline,
+  });
+}
+
+}  // namespace canon

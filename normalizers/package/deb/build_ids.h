@@ -1,0 +1,16 @@
+// What a deb says only because of its files' build-ids: the names below .build-id/, and the field Build-Ids.
+#pragma once
+
+#include "formats/package/deb.h"
+#include "normalizers/engine/pass.h"
+
+namespace canon::deb {
+
+// The id of each entry of the data, to be read before the files are normalized. Empty when nothing names an id.
+std::vector<std::string> read_build_ids(const Package& package);
+
+Outcome label_build_ids(Package& package, const std::vector<std::string>& ids);
+// Form 1 renames only symlinks.
+Outcome forget_build_id_links(Package& package, const std::vector<std::string>& ids);
+
+}  // namespace canon::deb

@@ -1,0 +1,164 @@
+// What an rpm says only because of its files' build-ids: the names below .build-id/, the provides, and their order.
+#include <sys/stat.h>
+
+#include <numeric>
+
+#include "normalizers/package/rpm/arrays.h"
+#include "normalizers/package/rpm/rpm_passes.h"
+#include "normalizers/shared/build_id_paths.h"
+#include "normalizers/shared/entries.h"
+
+namespace canon::rpm {
+namespace {
+
+constexpr std::string_view provided_id = "debuginfo(build-id)";
+
+void forget_provided_ids(Header& header) {
+  const std::span<const std::string> names = header.strings(RPMTAG_PROVIDENAME);
+  const std::span<std::string> versions = header.strings(RPMTAG_PROVIDEVERSION);
+  std::vector<u64> new_index(std::min(names.size(), versions.size()));
+  std::optional<u64> first;
+  for (size_t i = 0; i < new_index.size(); ++i) {
+    new_index[i] = i;
+    if (names[i] != provided_id) continue;
+    versions[i] = "0";
+    first = new_index[i] = first.value_or(i);
+  }
+  renumber_dependencies(header, 'P', new_index);
+}
+
+// Where the provides name build-ids.
+std::vector<size_t> find_provided_ids(const Header& header) {
+  const std::span<const std::string> names = header.strings(RPMTAG_PROVIDENAME);
+  std::vector<size_t> places;
+  for (size_t i = 0; i < std::min(names.size(), header.strings(RPMTAG_PROVIDEVERSION).size()); ++i) {
+    if (names[i] == provided_id) places.push_back(i);
+  }
+  return places;
+}
+
+std::vector<std::string> provided_ids(const Header& header) {
+  std::vector<std::string> ids;
+  for (const size_t place : find_provided_ids(header)) ids.push_back(header.strings(RPMTAG_PROVIDEVERSION)[place]);
+  return ids;
+}
+
+std::vector<PackagedFile> packaged_files(Rpm& package) {
+  const Header& header = package.header;
+  const std::vector<std::string> paths = file_paths(header);
+  const std::vector<size_t> carriers = find_carriers(header);
+  const std::vector<cpio::Entry*> entries = entries_by_file(package);
+  std::vector<PackagedFile> files;
+  for (size_t i = 0; i < package.build_ids.size(); ++i) {
+    const auto text = [&](rpmTagVal tag) { return header.strings(tag).empty() ? "" : header.strings(tag)[i]; };
+    const cpio::Entry* carrier = entries[carriers[i]];
+    files.push_back({paths[i], header.numbers(RPMTAG_FILEMODES)[i],
+                     text(RPMTAG_FILEUSERNAME) + ":" + text(RPMTAG_FILEGROUPNAME), text(RPMTAG_FILELINKTOS),
+                     carrier != nullptr ? carrier->data : Blob(), package.build_ids[carriers[i]]});
+  }
+  return files;
+}
+
+// rpm sorts the provides by their versions, so they are sorted again by their labels.
+void label_provided_ids(Header& header, const BuildIdLabels& labels) {
+  const std::span<std::string> versions = header.strings(RPMTAG_PROVIDEVERSION);
+  const std::vector<size_t> places = find_provided_ids(header);
+  for (const size_t place : places) versions[place] = labels.of_id(versions[place]);
+  std::vector<size_t> sorted = places;
+  std::ranges::stable_sort(sorted, {}, [&](size_t place) { return versions[place]; });
+  std::vector<size_t> order(versions.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<u64> new_index(order.begin(), order.end());
+  for (size_t i = 0; i < places.size(); ++i) {
+    order[places[i]] = sorted[i];
+    new_index[sorted[i]] = places[i];
+  }
+  for (const rpmTagVal tag : {RPMTAG_PROVIDEVERSION, RPMTAG_PROVIDEFLAGS}) {
+    if (header.has(tag) && header.tags.at(tag).size() == order.size()) select(header.tags.at(tag), order);
+  }
+  renumber_dependencies(header, 'P', new_index);
+}
+
+void label_link_target(Package& package, size_t file, cpio::Entry* entry, const BuildIdLabels& labels) {
+  const std::span<std::string> targets = package.header.strings(RPMTAG_FILELINKTOS);
+  if (targets.empty() || entry == nullptr || entry->data != Blob(targets[file])) return;
+  targets[file] = labels.in_path(targets[file]);
+  entry->data = Blob(targets[file]);
+  package.header.numbers(package.sizes_tag())[file] = targets[file].size();
+}
+
+}  // namespace
+
+std::vector<std::string> read_build_ids(const Package& package) {
+  const Header& header = package.header;
+  if (find_provided_ids(header).empty() && std::ranges::none_of(file_paths(header), mentions_build_id_directory))
+    return {};
+  std::vector<std::string> ids(header.strings(RPMTAG_BASENAMES).size());
+  for (const cpio::Entry& entry : package.payload.entries) ids[entry.index] = build_id_of(entry.data);
+  return ids;
+}
+
+Outcome label_build_ids(Rpm& package, const Context& /*context*/) {
+  if (package.build_ids.empty()) return std::nullopt;
+  Header& header = package.header;
+  const std::vector<PackagedFile> files = packaged_files(package);
+  if (Outcome false_id = find_false_build_id(files, provided_ids(header))) return false_id;
+  const BuildIdLabels labels(files);
+  label_provided_ids(header, labels);
+
+  const std::vector<cpio::Entry*> entries = entries_by_file(package);
+  std::vector<std::string> paths;
+  std::vector<size_t> kept;
+  std::vector<size_t> renamed;
+  for (size_t i = 0; i < files.size(); ++i) {
+    paths.push_back(labels.in_path(files[i].path));
+    if (S_ISDIR(files[i].mode) && labels.is_emptied(files[i].path)) continue;
+    (paths[i] == files[i].path ? kept : renamed).push_back(i);
+    if (entries[i] != nullptr) entries[i]->name = labels.in_path(entries[i]->name);
+    if (S_ISLNK(files[i].mode)) label_link_target(package, i, entries[i], labels);
+  }
+  if (renamed.empty()) return std::nullopt;
+  std::ranges::stable_sort(renamed, {}, [&](size_t i) { return paths[i]; });
+  kept.insert(kept.end(), renamed.begin(), renamed.end());
+  select_files(package, kept);
+  permute(paths, kept);
+  set_paths(header, paths);
+  order_dependencies_by_file(header);
+  return std::nullopt;
+}
+
+Outcome forget_build_id_links(Rpm& package, const Context& /*context*/) {
+  Header& header = package.header;
+  if (Outcome false_id = find_false_build_id(packaged_files(package), provided_ids(header))) return false_id;
+  forget_provided_ids(header);
+  std::vector<std::string> paths = file_paths(header);
+  const std::span<const u64> modes = header.numbers(RPMTAG_FILEMODES);
+  const std::span<std::string> targets = header.strings(RPMTAG_FILELINKTOS);
+  const std::vector<cpio::Entry*> entries = entries_by_file(package);
+  std::vector<size_t> kept;
+  std::vector<BuildIdLink> links;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const bool as_listed = entries[i] != nullptr && entries[i]->data == Blob(targets[i]);
+    if (is_build_id_link(paths[i], modes[i]) && as_listed) {
+      links.push_back({i, paths[i], targets[i]});
+    } else if (!is_build_id_folder(paths[i], modes[i])) {
+      kept.push_back(i);
+    }
+  }
+  if (links.empty()) return std::nullopt;
+  rename_build_id_links(links);
+  for (const BuildIdLink& link : links) {
+    kept.push_back(link.entry);
+    paths[link.entry] = link.path;
+    targets[link.entry] = link.target;
+    entries[link.entry]->name = "./" + link.path;
+    entries[link.entry]->data = Blob(link.target);
+    header.numbers(package.sizes_tag())[link.entry] = link.target.size();
+  }
+  select_files(package, kept);
+  permute(paths, kept);
+  set_paths(header, paths);
+  return std::nullopt;
+}
+
+}  // namespace canon::rpm

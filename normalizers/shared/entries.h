@@ -1,0 +1,55 @@
+// What the entries of tar, cpio, zip and rpm have in common.
+#pragma once
+
+#include "normalizers/engine/format.h"
+
+namespace canon {
+
+struct Placement {
+  std::string path;  // clean
+  u64 mode;          // only the type matters
+  int rank = 0;      // A lower rank goes first, whatever the name.
+};
+
+struct Ordering {
+  std::vector<size_t> order;  // the old positions, in the new order
+  Outcome hazard;             // why that order might unpack differently
+  bool repeats_names = false;
+  bool moves() const { return !std::ranges::is_sorted(order); }
+};
+
+// By rank, then depth first by name. Entries of one name keep their order, since the last one wins.
+Ordering order_entries(const std::vector<Placement>& entries);
+
+// A directory that comes after something in it. dpkg and the kernel create no missing directories, so they cannot
+// unpack such an archive, and sorting would hide that.
+Outcome find_late_directory(const std::vector<Placement>& entries);
+
+template <class T>
+void permute(std::vector<T>& items, const std::vector<size_t>& order) {
+  std::vector<T> permuted;
+  permuted.reserve(order.size());
+  for (const size_t index : order) permuted.push_back(std::move(items[index]));
+  items = std::move(permuted);
+}
+
+// `carriers` gives for each part the one that holds its data. Each set is normalized once, under its smallest name.
+void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& carriers);
+
+// "file", "folder" and so on.
+Field type_field(u64 mode, std::string_view path);
+
+// Links below .build-id/ are named by the id of the file that they point to.
+bool is_build_id_folder(std::string_view path, u64 mode);
+bool is_build_id_link(std::string_view path, u64 mode);
+std::string without_build_id(std::string_view path);
+
+struct BuildIdLink {
+  size_t entry;
+  std::string path;
+  std::string target;
+};
+// Names and orders the links by their targets instead.
+void rename_build_id_links(std::vector<BuildIdLink>& links);
+
+}  // namespace canon

@@ -1,0 +1,82 @@
+// Bytes that canon produces stay in memory up to a budget. The rest goes to one unlinked file in TMPDIR.
+#pragma once
+
+#include <atomic>
+
+#include "support/bytes/blob.h"
+
+namespace canon {
+
+// Counts the bytes and the archive members that one artifact unpacks to.
+class Allowance {
+ public:
+  explicit Allowance(u64 limit = UINT64_MAX, u64 member_limit = UINT64_MAX)
+      : limit_(limit), member_limit_(member_limit) {}
+  // For bytes that were counted before, or that canon wrote itself.
+  static Allowance& unlimited();
+
+  // Makes a decoder stop, without an error, once it has unpacked this many bytes.
+  void stop_decoding_at(u64 size) { enough_ = size; }
+  bool has_enough() const { return spent_ >= enough_; }
+
+  // These throw PastLimit.
+  void check(u64 size) const;
+  void spend(u64 size);
+  void check_members(u64 count) const;
+  void spend_members(u64 count);
+
+  // Stores the members that `for_each(visit)` parses. When the input has room for too many (`most_possible`), they are
+  // first counted without being stored, so that a refusal costs no memory.
+  template <class Member>
+  std::vector<Member> collect_members(u64 most_possible, const auto& for_each) {
+    if (u64 count = 0; !fits(members_, most_possible, member_limit_))
+      for_each([&](const Member&) { check_members(++count); });
+    std::vector<Member> members;
+    for_each([&](Member&& member) { members.push_back(std::move(member)); });
+    spend_members(members.size());
+    return members;
+  }
+
+ private:
+  u64 limit_;
+  u64 member_limit_;
+  u64 enough_ = UINT64_MAX;
+  std::atomic<u64> spent_{0};
+  std::atomic<u64> members_{0};
+};
+
+// Collects a stream of any length.
+class Spool {
+ public:
+  void write(std::string_view bytes);
+  u64 size() const { return size_; }
+  Blob finish();
+
+ private:
+  void flush();
+
+  std::string buffer_;
+  std::vector<Blob> chunks_;
+  u64 size_ = 0;
+};
+
+// Builds a Blob from new bytes and existing Blobs, without copying the latter.
+class BlobBuilder {
+ public:
+  void append(std::string_view bytes);
+  void append(const Blob& blob);
+  void pad_to(u64 alignment);
+  u64 size() const { return size_; }
+  Blob finish();
+
+ private:
+  struct Piece {
+    u64 literals_before;
+    Blob blob;
+  };
+  Spool literals_;
+  std::vector<Piece> pieces_;
+  u64 size_ = 0;
+};
+
+}  // namespace canon

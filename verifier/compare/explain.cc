@@ -1,0 +1,321 @@
+#include "verifier/compare/explain.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "formats/archive/libarchive.h"
+#include "formats/document/digest_list.h"
+#include "normalizers/shared/entries.h"
+#include "support/text/path.h"
+#include "verifier/causes/causes.h"
+
+namespace canon {
+namespace {
+
+std::vector<std::string_view> names_of(const std::vector<Trace>& parts) {
+  std::vector<std::string_view> names;
+  names.reserve(parts.size());
+  for (const Trace& part : parts) names.emplace_back(part.name);
+  return names;
+}
+
+std::string key_of(const FieldDifference& difference) {
+  return fmt::format("{}{}{}", difference.member, '\0', difference.either().name);
+}
+
+bool has_refusal(const Trace& trace, Notice::Kind kind) {
+  return trace.refusal() != nullptr && trace.refusal()->kind == kind;
+}
+
+// Whether these are two lists of digests, of which only one could follow its files.
+bool only_one_follows(const Trace& a, const Trace& b) {
+  const auto without_digests = [](const Trace& list) {
+    Spool out;
+    digest_list::for_each_window(list.input, [&](const std::string& text) {
+      std::string masked = text;
+      digest_list::for_each_token(text, [&](const digest_list::Token& token) {
+        std::fill_n(masked.begin() + (token.written.data() - text.data()), token.written.size(), '0');
+      });
+      out.write(masked);
+    });
+    return out.finish();
+  };
+  return a.follows_members != b.follows_members && without_digests(a) == without_digests(b);
+}
+
+// A container that canon can open but not write.
+struct ForeignArchive {
+  std::vector<listing::Entry> entries;
+  std::vector<Trace> parts;
+
+  Description describe() const {
+    Description description;
+    for (const listing::Entry& entry : entries) description.members.push_back(entry.name.value_or(""));
+    description.member_fields = [this](size_t i) {
+      const listing::Entry& entry = entries[i];
+      return std::vector{type_field(entry.mode, ""), mode_field(entry.mode), time_field("time", entry.time, ""),
+                         plain_field("target", entry.link)};
+    };
+    return description;
+  }
+};
+
+class Explainer {
+ public:
+  Explainer(const Policy& policy, Explanation& out)
+      : policy_(policy), out_(out), allowance_(policy.max_size, policy.max_members) {}
+
+  void compare(const Trace& a, const Trace& b, const Location& path) {
+    const bool same_output = a.output == b.output;
+    if (same_output && ((!a.changed() && !b.changed()) || a.input == b.input)) return;
+    if (a.excluded && b.excluded) return out_.add_excluded(path);
+    if (same_output && (a.follows_members || b.follows_members))
+      return out_.add_noise(path, checksums_pass.name, "digests");
+    if (a.input == b.input && (a.follows_members || b.follows_members)) {
+      return out_.add(path, {Cause::stale_digest, "both sides list the same digests, but the listed files differ",
+                             usual_fix(Cause::stale_digest)});
+    }
+    const size_t findings = out_.findings_added();
+    const size_t noise = out_.noise_added();
+    if (a.after && b.after && a.handler == b.handler)
+      compare_containers(a, b, path, same_output);
+    else if (same_output)
+      name_noise_in_file(a, b, path);
+    else
+      compare_files(a, b, path);
+
+    if (!same_output) add_stale_values(a, b, path);
+    if (!same_output && out_.findings_added() == findings) explain_the_rest(a, b, path);
+    if (same_output && out_.noise_added() == noise) blame_encoding(a.changed() ? a : b, path);
+  }
+
+ private:
+  void add_noise(const FieldDifference& difference, const Location& path) {
+    const Field& field = difference.either();
+    const std::string_view remark =
+        difference.b != nullptr && field.remark.empty() ? difference.b->remark : field.remark;
+    if (policy_.enables(field.pass)) out_.add_noise(path, field.pass, field.name, remark);
+  }
+
+  void compare_containers(const Trace& a, const Trace& b, const Location& path, bool same_output) {
+    const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path);
+    std::unordered_set<std::string> remaining;
+    if (!same_output) {
+      for_each_difference(a.after->describe(policy_), b.after->describe(policy_),
+                          [&](const FieldDifference& difference) {
+                            remaining.insert(key_of(difference));
+                            if (difference.either().derived || renamed.contains(std::string(difference.member))) return;
+                            out_.add(path.member(difference.member),
+                                     explain_field(difference, find_decline(a, b, difference.either().pass)));
+                          });
+    }
+    for_each_difference(a.before->describe(policy_), b.before->describe(policy_),
+                        [&](const FieldDifference& difference) {
+                          if (same_output || (!difference.either().derived && !remaining.contains(key_of(difference))))
+                            add_noise(difference, path);
+                        });
+  }
+
+  static const Notice* find_decline(const Trace& a, const Trace& b, std::string_view pass) {
+    for (const Trace* trace : {&a, &b}) {
+      for (const Notice& notice : std::span(trace->notices).first(trace->own_notices)) {
+        if (!pass.empty() && notice.pass == pass) return &notice;
+      }
+    }
+    return nullptr;
+  }
+
+  // Returns the names of debug files that were paired although their build-ids, and so their names, differ.
+  std::unordered_set<std::string> compare_parts(const std::vector<Trace>& a, const std::vector<Trace>& b,
+                                                const Location& path) {
+    std::array<std::vector<const Trace*>, 2> debug_files;
+    const auto is_stale = [](const Trace& part) { return has_refusal(part, Notice::Kind::stale); };
+    const bool has_false_digest = std::ranges::any_of(a, is_stale) != std::ranges::any_of(b, is_stale);
+    for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
+      if (i != unpaired && j != unpaired) {
+        if (has_false_digest && only_one_follows(a[i], b[j])) continue;  // The listed file gets the finding.
+        compare(a[i], b[j], path.member(a[i].name));
+      } else if (const Trace& alone = i == unpaired ? b[j] : a[i]; without_build_id(alone.name) != alone.name) {
+        debug_files.at(i == unpaired ? 1 : 0).push_back(&alone);
+      }
+    }
+    std::unordered_set<std::string> renamed;
+    if (debug_files[0].size() != debug_files[1].size()) return renamed;
+    for (auto& files : debug_files)
+      std::ranges::stable_sort(files, {},
+                               [](const Trace* file) { return std::pair(file->output.size(), file->output); });
+    for (size_t i = 0; i < debug_files[0].size(); ++i) {
+      const size_t findings = out_.findings_added();
+      compare(*debug_files[0][i], *debug_files[1][i], path.member(debug_files[0][i]->name));
+      if (out_.findings_added() > findings) renamed.insert({debug_files[0][i]->name, debug_files[1][i]->name});
+    }
+    return renamed;
+  }
+
+  // None when the format cannot read these bytes.
+  std::unique_ptr<Document> reread(const Handler* handler, const Blob& bytes) {
+    try {
+      return handler != nullptr ? handler->read(bytes, allowance_) : nullptr;
+    } catch (const Malformed&) {
+      return nullptr;
+    } catch (const Unsupported&) {
+      return nullptr;
+    }
+  }
+
+  void name_noise_in_file(const Trace& a, const Trace& b, const Location& path) {
+    const Handler* handler = a.handler != nullptr ? a.handler : b.handler;
+    const std::unique_ptr<Document> x = reread(handler, a.input);
+    const std::unique_ptr<Document> y = reread(handler, b.input);
+    if (x && y)
+      for_each_difference(x->describe(policy_), y->describe(policy_),
+                          [&](const FieldDifference& difference) { add_noise(difference, path); });
+  }
+
+  void blame_encoding(const Trace& trace, const Location& path) {
+    if (trace.handler == nullptr) return;
+    const std::vector<PassInfo>& passes = trace.handler->passes;
+    const auto encoding =
+        std::ranges::find_if(passes, [](const PassInfo& pass) { return pass.name.ends_with(".encoding"); });
+    const bool only_excluded = std::ranges::any_of(trace.parts, &Trace::excluded);
+    if (!only_excluded) out_.add_noise(path, (encoding != passes.end() ? *encoding : passes.back()).name, "encoding");
+  }
+
+  // A file that was left alone for a false checksum or table is compared as if that had been repaired.
+  Blob comparable(const Trace& trace) const {
+    if (!has_refusal(trace, Notice::Kind::stale)) return trace.output;
+    Policy repairing = policy_;
+    repairing.repair = true;
+    return canonicalize(trace.input, {Location(trace.name), trace.name}, repairing).output;
+  }
+
+  void compare_files(const Trace& a, const Trace& b, const Location& path) {
+    const bool a_corrupt = has_refusal(a, Notice::Kind::malformed);
+    if (a_corrupt != has_refusal(b, Notice::Kind::malformed)) {
+      Finding finding = explain_bytes(a.input, b.input, {});
+      finding.summary = fmt::format("{} is corrupt, and was compared as bytes: {}", a_corrupt ? "A" : "B",
+                                    (a_corrupt ? a : b).refusal()->reason);
+      return out_.add(path, std::move(finding));
+    }
+    if (a.handler != b.handler && a.handler != nullptr && b.handler != nullptr) {
+      Finding finding(Cause::content, "the format differs");
+      finding.sides(std::string(a.handler->name), std::string(b.handler->name));
+      return out_.add(path, std::move(finding));
+    }
+    if (a.handler == nullptr && b.handler == nullptr && compare_foreign(a, b, path)) return;
+    const bool alike =
+        a.handler == b.handler && has_refusal(a, Notice::Kind::declined) == has_refusal(b, Notice::Kind::declined);
+    const Blob x = alike ? comparable(a) : a.input;
+    const Blob y = alike ? comparable(b) : b.input;
+    if (x == y) return;
+    const Handler* leaf = a.handler != nullptr && !a.handler->is_container ? a.handler : nullptr;
+    if (alike && compare_fields(leaf, x, y, path)) return;
+    out_.add(path, explain_content(x, y, [&] {
+               const std::unique_ptr<Document> document = reread(leaf, x);
+               return document ? document->describe(policy_).regions : std::vector<Region>();
+             }));
+  }
+
+  // Whether named fields account for the whole difference.
+  bool compare_fields(const Handler* handler, const Blob& a, const Blob& b, const Location& path) {
+    const std::unique_ptr<Document> x = reread(handler, a);
+    const Description first = x ? x->describe(policy_) : Description();
+    const std::unique_ptr<Document> y = first.is_complete ? reread(handler, b) : nullptr;
+    if (!y) return false;
+    std::optional<Finding> finding;
+    bool is_explained = true;
+    for_each_difference(first, y->describe(policy_), [&](const FieldDifference& difference) {
+      is_explained = is_explained && !difference.either().derived;
+      finding = explain_field(difference, nullptr);
+    });
+    if (is_explained && finding) out_.add(path, *finding);
+    return is_explained && finding;
+  }
+
+  ForeignArchive open_foreign(const Trace& trace, listing::Kind kind, const Location& path) {
+    ForeignArchive archive;
+    const bool is_stream = kind == listing::Kind::lz4 || kind == listing::Kind::lzip;
+    listing::read(trace.input, kind, &allowance_, [&](listing::Entry entry) {
+      entry.name = is_stream ? "" : clean_path(entry.name.value_or("?"));
+      const std::string_view name = is_stream ? without_extension(trace.name) : *entry.name;
+      archive.parts.push_back(canonicalize(entry.content, {path.member(*entry.name), name, nullptr}, policy_));
+      archive.parts.back().name = *entry.name;
+      archive.entries.push_back(std::move(entry));
+    });
+    return archive;
+  }
+
+  bool compare_foreign(const Trace& a, const Trace& b, const Location& path) {
+    const std::optional<listing::Kind> kind = listing::foreign_kind(a.input);
+    if (!kind || kind != listing::foreign_kind(b.input) || foreign_depth_ >= policy_.max_depth) return false;
+    std::array<ForeignArchive, 2> archives;
+    try {
+      archives = {open_foreign(a, *kind, path), open_foreign(b, *kind, path)};
+    } catch (const Malformed&) {
+      return false;
+    }
+    const size_t findings = out_.findings_added();
+    ++foreign_depth_;
+    compare_parts(archives[0].parts, archives[1].parts, path);
+    --foreign_depth_;
+    // No pass takes the times out, so they are shown only when nothing else differs.
+    for (const bool times : {false, true}) {
+      if (times && out_.findings_added() > findings) return true;
+      for_each_difference(archives[0].describe(), archives[1].describe(), [&](const FieldDifference& difference) {
+        if ((difference.either().cause == Cause::timestamp) == times)
+          out_.add(path.member(difference.member), explain_field(difference, nullptr));
+      });
+    }
+    if (out_.findings_added() > findings) return true;
+    Finding finding = explain_bytes(a.input, b.input, {});
+    finding.summary = "what it holds is equivalent, but canon does not rewrite this kind of container";
+    out_.add(path, std::move(finding));
+    return true;
+  }
+
+  void add_stale_values(const Trace& a, const Trace& b, const Location& path) {
+    Finding finding(Cause::stale_digest, "a recorded digest or table is false", usual_fix(Cause::stale_digest));
+    if (has_refusal(a, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::a, a.refusal()->reason});
+    if (has_refusal(b, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::b, b.refusal()->reason});
+    if (!finding.evidence.empty()) out_.add(path, std::move(finding));
+  }
+
+  // Nothing that causes differences was found, so what usually only follows from them has to be shown.
+  void explain_the_rest(const Trace& a, const Trace& b, const Location& path) {
+    const size_t findings = out_.findings_added();
+    const Notice* refusal = a.refusal() != nullptr ? a.refusal() : b.refusal();
+    if (refusal == nullptr && a.after && b.after) {
+      for_each_difference(a.after->describe(policy_), b.after->describe(policy_),
+                          [&](const FieldDifference& difference) {
+                            if (out_.findings_added() == findings)
+                              out_.add(path.member(difference.member), explain_field(difference, nullptr));
+                          });
+    }
+    if (out_.findings_added() > findings) return;
+    Finding finding = refusal != nullptr ? explain_bytes(a.input, b.input, {}) : explain_bytes(a.output, b.output, {});
+    if (refusal != nullptr) finding.summary = "it could not be normalized: " + refusal->reason;
+    out_.add(path, std::move(finding));
+  }
+
+  const Policy& policy_;
+  Explanation& out_;
+  Allowance allowance_;
+  unsigned foreign_depth_ = 0;
+};
+
+}  // namespace
+
+void explain(const Trace& a, const Trace& b, const Location& path, const Policy& policy, Explanation& out) {
+  try {
+    Explainer(policy, out).compare(a, b, path);
+  } catch (const std::runtime_error& error) {
+    // Explaining reads more than deciding did. A fault or a limit that is met only now must not cost the verdict.
+    if (a.output == b.output) return;
+    Finding finding = explain_bytes(a.input, b.input, {});
+    finding.summary += fmt::format("; canon could not look further: {}", error.what());
+    out.add(path, std::move(finding));
+  }
+}
+
+}  // namespace canon

@@ -1,0 +1,11 @@
+// Compares two traces. It only explains: the verdict comes from the canonical bytes alone.
+#pragma once
+
+#include "verifier/model/explanation.h"
+
+namespace canon {
+
+// When the outputs differ it adds at least one finding, and when only the inputs do, at least one pass.
+void explain(const Trace& a, const Trace& b, const Location& path, const Policy& policy, Explanation& out);
+
+}  // namespace canon

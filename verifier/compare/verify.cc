@@ -1,0 +1,300 @@
+#include "verifier/compare/verify.h"
+
+#include <fmt/core.h>
+
+#include "normalizers/engine/registry.h"
+#include "normalizers/linked/pyc_source.h"
+#include "normalizers/shared/entries.h"
+#include "support/os/parallel.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
+#include "verifier/causes/causes.h"
+#include "verifier/compare/explain.h"
+#include "verifier/compare/upload.h"
+#include "workspace/directory.h"
+
+namespace canon {
+namespace {
+
+template <class T>
+using Both = std::array<T, 2>;
+
+struct PairResult {
+  FileVerdict file;
+  Location location;
+  Explanation explanation;
+  std::vector<std::string> warnings;
+  bool counts = true;      // Directories and symlinks count only when they differ.
+  bool is_content = true;  // It is neither a directory nor excluded.
+
+  explicit PairResult(Location where = {}) : location(std::move(where)) { file.path = location.text(); }
+
+  void add_difference(Finding finding, Verdict verdict = Verdict::different) {
+    explanation.add(location, std::move(finding));
+    file.verdict = verdict;
+  }
+  void add_missing(bool is_in_a) {
+    const Field type;
+    add_difference(explain_field({"", is_in_a ? &type : nullptr, is_in_a ? nullptr : &type}, nullptr),
+                   Verdict::missing);
+  }
+  void mark_excluded() {
+    counts = is_content = false;
+    explanation.add_excluded(location);
+  }
+  void attempt(const std::function<void()>& work) {
+    FileResult outcome;
+    outcome.attempt(work);
+    file.error = outcome.error;
+    if (!file.error.empty()) file.verdict = Verdict::different;
+  }
+};
+
+Both<Blob> read_both(const Both<std::string>& paths) {
+  const auto read = [](const std::string& path) { return naming_failures(path, [&] { return read_file(path); }); };
+  return {read(paths[0]), read(paths[1])};
+}
+
+// `depends_on_others` says that equal bytes may still mean different things, because of the files around them.
+void compare_contents(const Both<std::string>& paths,
+                      const std::function<Trace(size_t, const Blob&)>& canonicalize_side, bool depends_on_others,
+                      const Policy& policy, PairResult& result) {
+  const Both<Blob> inputs = read_both(paths);
+  const Handler* handler = find_handler(inputs[0], base_name(paths[0]));
+  result.file.is_package = handler != nullptr && is_one_of(handler->name, {"deb", "rpm"});
+  const bool is_identical = inputs[0] == inputs[1];
+  if (is_identical && !depends_on_others) return;
+  Both<Trace> traces;
+  parallel_for(2, [&](size_t i) {
+    traces.at(i) = naming_failures(paths.at(i), [&] { return canonicalize_side(i, inputs.at(i)); });
+  });
+  const bool is_equivalent = traces[0].output == traces[1].output;
+  if (is_identical && is_equivalent) return;
+  result.file.verdict = is_equivalent ? Verdict::equivalent : Verdict::different;
+  explain(traces[0], traces[1], result.location, policy, result.explanation);
+  for (size_t i = 0; i < 2; ++i) {
+    for (const Notice& notice : traces.at(i).notices) {
+      if (notice.kind == Notice::Kind::declined) continue;
+      result.warnings.push_back(
+          fmt::format("{}: {}", notice.location.moved_to(Location(paths.at(i))).text(), notice.reason));
+    }
+  }
+}
+
+void compare_files(const Both<std::string>& paths, const Policy& policy, PairResult& result) {
+  const auto canonicalize_side = [&](size_t side, const Blob& content) {
+    return canonicalize(content, {result.location, base_name(paths.at(side))}, policy);
+  };
+  compare_contents(paths, canonicalize_side, false, policy, result);
+}
+
+// What an archive of the directory would record about an entry, apart from the noise.
+Description describe_entry(const Folder& folder, size_t entry) {
+  const std::string path = folder.path(entry);
+  return naming_failures(path, [&] {
+    if (!folder.entries()[entry].error.empty()) throw Failure(folder.entries()[entry].error);
+    const FileStatus& status = folder.status(entry);
+    std::vector<Field> fields{type_field(status.st_mode, "")};
+    if (S_ISLNK(status.st_mode)) {
+      fields.push_back(plain_field("target", read_link(path)));
+    } else {
+      fields.push_back(mode_field(folder.fixed_mode(entry)));
+    }
+    if (kind_of(status) == FileKind::special) fields.push_back(plain_field("device", std::to_string(status.st_rdev)));
+    if (folder.first_name_of(entry) != entry)
+      fields.push_back(plain_field("hard link to", std::string(folder.name(folder.first_name_of(entry)))));
+    for (const auto& [name, value] : artifact_attributes(path)) {
+      const bool is_text = printable(value) == value;
+      fields.push_back(plain_field("extended attribute " + name, is_text ? '"' + value + '"' : "0x" + hex(value),
+                                   name.starts_with("user.") ? Cause::content : Cause::permissions));
+    }
+    return with_fields(std::move(fields));
+  });
+}
+
+class DirectoryComparison {
+ public:
+  DirectoryComparison(const Both<std::string>& roots, const Policy& policy)
+      : policy_(policy), folders_{open(roots[0]), open(roots[1])} {
+    for (const auto& [i, j] : pair_by_name(names_of(*folders_[0]), names_of(*folders_[1]))) pairs_.push_back({i, j});
+  }
+
+  std::vector<PairResult> run() {
+    std::vector<PairResult> results(pairs_.size());
+    parallel_for(pairs_.size(), [&](size_t pair) { results[pair] = compare(pairs_[pair]); });
+    for (std::vector<size_t> outdated = take_outdated(); !outdated.empty(); outdated = take_outdated())
+      parallel_for(outdated.size(), [&](size_t i) { results[outdated[i]] = compare(pairs_[outdated[i]]); });
+    return results;
+  }
+
+ private:
+  std::unique_ptr<Folder> open(const std::string& root) const {
+    return naming_failures(
+        root, [&] { return std::make_unique<Folder>(root, Location(), Folder::Reach::whole_tree, policy_); });
+  }
+
+  static std::vector<std::string_view> names_of(const Folder& folder) {
+    std::vector<std::string_view> names(folder.size());
+    for (size_t i = 0; i < names.size(); ++i) names[i] = folder.name(i);
+    return names;
+  }
+
+  // The pairs in which a list has to follow its files, on either side.
+  std::vector<size_t> take_outdated() const {
+    const Both<std::vector<size_t>> entries{folders_[0]->links().take_outdated(), folders_[1]->links().take_outdated()};
+    std::vector<size_t> outdated;
+    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+      if (std::ranges::binary_search(entries[0], pairs_[pair][0]) ||
+          std::ranges::binary_search(entries[1], pairs_[pair][1]))
+        outdated.push_back(pair);
+    }
+    return outdated;
+  }
+
+  PairResult compare(const Both<size_t>& entries) const {
+    const size_t side = entries[0] != unpaired ? 0 : 1;
+    const Folder& folder = *folders_.at(side);
+    PairResult result(folder.location(entries.at(side)));
+    result.is_content = folder.entries()[entries.at(side)].kind != FileKind::folder;
+    result.attempt([&] {
+      if (folder.is_excluded(entries.at(side))) {
+        result.mark_excluded();
+        leave_out_of_lists(entries);
+      } else if (entries[0] == unpaired || entries[1] == unpaired) {
+        result.add_missing(side == 0);
+      } else {
+        compare_present(entries, result);
+      }
+    });
+    return result;
+  }
+
+  void leave_out_of_lists(const Both<size_t>& entries) const {
+    for (size_t side = 0; side < 2; ++side) {
+      const auto file = entries.at(side) != unpaired ? folders_.at(side)->open(entries.at(side)) : std::nullopt;
+      if (file) folders_.at(side)->canonicalize(entries.at(side), file->content);
+    }
+  }
+
+  void compare_present(const Both<size_t>& entries, PairResult& result) const {
+    const Folder& a = *folders_[0];
+    const Folder& b = *folders_[1];
+    const FileKind kind = a.entries()[entries[0]].kind;
+    const bool is_same_kind = kind == b.entries()[entries[1]].kind;
+    result.counts = is_same_kind && kind == FileKind::regular;
+    if (result.counts) {
+      const bool depends_on_others = is_bytecode_name(a.name(entries[0])) || a.links().follows_others(entries[0]) ||
+                                     b.links().follows_others(entries[1]);
+      const auto canonicalize_side = [&](size_t side, const Blob& content) {
+        return folders_.at(side)->canonicalize(entries.at(side), content);
+      };
+      compare_contents({a.path(entries[0]), b.path(entries[1])}, canonicalize_side, depends_on_others, policy_, result);
+    }
+    bool differs = false;
+    const auto add = [&](const FieldDifference& difference) {
+      if (!std::exchange(differs, true) || is_same_kind) result.add_difference(explain_field(difference, nullptr));
+    };
+    for_each_difference(describe_entry(a, entries[0]), describe_entry(b, entries[1]), add);
+    if (!a.owners_are_noise() || !b.owners_are_noise())
+      for_each_difference(describe_owner(a, entries[0]), describe_owner(b, entries[1]), add);
+    if (differs || a.status(entries[0]).st_mode == b.status(entries[1]).st_mode) return;
+    result.file.verdict = std::max(result.file.verdict, Verdict::equivalent);
+    result.explanation.add_noise(result.location, umask_pass.name, "mode");
+  }
+
+  // As in an archive, one owner throughout stands for root.
+  static Description describe_owner(const Folder& folder, size_t entry) {
+    const FileStatus& status = folder.status(entry);
+    const std::string owner = folder.owners_are_noise() ? "0:0" : fmt::format("{}:{}", status.st_uid, status.st_gid);
+    return with_fields({plain_field("owner", owner, Cause::permissions)});
+  }
+
+  const Policy& policy_;
+  Both<std::unique_ptr<Folder>> folders_;
+  std::vector<Both<size_t>> pairs_;
+};
+
+void hold_to_digests(const Both<std::string>& lists, const Both<std::string>& paths,
+                     const Both<const std::vector<RecordedDigest>*>& recorded, PairResult& result) {
+  const Both<Blob> contents = read_both(paths);
+  Finding finding(Cause::stale_digest, "the file on disk is not the one that its list records",
+                  "put each .changes or .buildinfo file in a directory with the files of its own build");
+  for (size_t side = 0; side < 2; ++side) {
+    const RecordedDigest* wrong = find_false_digest(*recorded.at(side), contents.at(side));
+    if (wrong == nullptr) continue;
+    finding.evidence.push_back({side == 0 ? Evidence::Kind::a : Evidence::Kind::b,
+                                fmt::format("{} records {}, {} bytes", lists.at(side), wrong->digest, wrong->size)});
+  }
+  if (!finding.evidence.empty()) result.add_difference(std::move(finding));
+}
+
+std::vector<PairResult> compare_uploads(const Both<std::string>& lists, const Both<Upload>& uploads,
+                                        const Policy& policy) {
+  Upload all = uploads[0];
+  all.insert(uploads[1].begin(), uploads[1].end());
+  std::vector<PairResult> results;
+  for (const auto& [name, digests] : all) results.emplace_back(Location().below(name));
+  parallel_for(results.size(), [&](size_t i) {
+    PairResult& result = results[i];
+    const std::string& name = result.file.path;
+    if (policy.is_excluded(result.location)) return result.mark_excluded();
+    if (!uploads[0].contains(name) || !uploads[1].contains(name)) return result.add_missing(uploads[0].contains(name));
+    result.attempt([&] {
+      const Both<std::string> paths{join_path(folder_of(lists[0]), name), join_path(folder_of(lists[1]), name)};
+      compare_files(paths, policy, result);
+      hold_to_digests(lists, paths, {&uploads[0].at(name), &uploads[1].at(name)}, result);
+    });
+  });
+  return results;
+}
+
+std::vector<PairResult> compare_two_files(const Both<std::string>& paths, Policy policy) {
+  // The report uses A's name, but a pattern may start with the name of either file.
+  for (const PathPattern& pattern : std::vector(policy.excludes)) {
+    for (PathPattern& rest : pattern.inside(base_name(paths[1]))) policy.excludes.push_back(std::move(rest));
+  }
+  std::vector<PairResult> results;
+  compare_files(paths, policy, results.emplace_back(Location(std::string(base_name(paths[0])))));
+  return results;
+}
+
+}  // namespace
+
+Report verify(const std::string& a, const std::string& b, Policy policy) {
+  policy.keep_trace = true;
+  Report report;
+  report.a = a;
+  report.b = b;
+  report.form = policy.form;
+  const auto is_directory = [](const std::string& path) {
+    return naming_failures(path, [&] { return S_ISDIR(file_status(path).st_mode); });
+  };
+  const auto upload = [](const std::string& path) { return naming_failures(path, [&] { return read_upload(path); }); };
+  const bool has_directories = is_directory(a);
+  if (has_directories != is_directory(b))
+    throw Failure(fmt::format("{} and {} must be two files or two directories", a, b));
+  const std::optional<Upload> first = has_directories ? std::nullopt : upload(a);
+  const std::optional<Upload> second = first ? upload(b) : std::nullopt;
+  report.many_files = has_directories || second;
+  std::vector<PairResult> results;
+  if (has_directories) {
+    results = DirectoryComparison({a, b}, policy).run();
+  } else {
+    results = first && second ? compare_uploads({a, b}, {*first, *second}, policy) : compare_two_files({a, b}, policy);
+  }
+
+  ReportBuilder builder(report);
+  for (PairResult& result : results) {
+    if (result.counts || result.file.verdict != Verdict::identical) report.files.push_back(result.file);
+    report.warnings.insert(report.warnings.end(), result.warnings.begin(), result.warnings.end());
+    builder.add(std::move(result.explanation));
+  }
+  builder.finish();
+  if (report.files.empty() && std::ranges::none_of(results, &PairResult::is_content)) {
+    throw Failure(fmt::format("nothing to compare: {} and {} have no files{}", a, b,
+                              report.excluded.empty() ? "" : " that --exclude leaves in"));
+  }
+  return report;
+}
+
+}  // namespace canon

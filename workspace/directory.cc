@@ -1,0 +1,140 @@
+#include "workspace/directory.h"
+
+#include "normalizers/linked/pyc_source.h"
+#include "normalizers/shared/owners.h"
+#include "support/os/transaction.h"
+#include "support/text/path.h"
+
+namespace canon {
+
+void FileResult::take_from(Trace& trace) {
+  changed = trace.changed();
+  format = trace.handler != nullptr ? trace.handler->name : "";
+  bad_ = trace.refusal() != nullptr && trace.refusal()->kind != Notice::Kind::declined;
+  notices = std::move(trace.notices);
+  applied = std::move(trace.applied);
+}
+
+void FileResult::decline(const Declined& why) {
+  changed = false;
+  applied.clear();
+  notices = {{Notice::Kind::declined, Location(path), why.reason, why.way_out, {}}};
+}
+
+void FileResult::attempt(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    error = "out of memory";
+  } catch (const std::exception& failure) {
+    error = failure.what();
+  }
+  if (!error.empty()) changed = false;
+}
+
+Folder::Folder(std::string root, Location location, Reach reach, const Policy& policy)
+    : root_(std::move(root)),
+      location_(std::move(location)),
+      policy_(policy),
+      touches_(policy.touch && reach == Reach::whole_tree),
+      entries_(reach == Reach::whole_tree ? list_tree(root_) : list_folder(root_)),
+      links_(*this, policy) {
+  // Rewriting one file must not change what is known about the next.
+  if (touches_ || policy.enables(umask_pass.name)) metadata();
+  if (!touches_ || !policy.keep_vouched) return;
+  for (const auto& [source, caches] : find_bytecode_caches(*this)) {
+    for (const size_t cache : caches) {
+      if (auto reason = find_mtime_obstacle({&links_, cache}, source, policy))
+        mtime_obstacles_.emplace(first_name_of(source), std::move(*reason));
+    }
+  }
+}
+
+std::string Folder::path(size_t entry) const { return join_path(root_, entries_[entry].name); }
+
+std::string Folder::link_target(size_t entry) const {
+  try {
+    return entries_[entry].kind == FileKind::symlink ? read_link(path(entry)) : "";
+  } catch (const Failure&) {
+    return "";
+  }
+}
+
+// Ship also heeds a list that a symlink brings in from outside. A verdict must not depend on what lies there.
+std::optional<TreeFile> Folder::open(size_t entry) const {
+  const bool is_regular = entries_[entry].kind == FileKind::regular;
+  if (!is_regular &&
+      (entries_[entry].kind != FileKind::symlink || !policy_.keep_vouched || resolve(name(entry)) != entry ||
+       !S_ISREG(status_if_exists(path(entry)).value_or(FileStatus{}).st_mode)))
+    return std::nullopt;
+  try {
+    const InputFile file(path(entry));
+    if (!touches_ || !is_regular || is_excluded(entry) || mtime_obstacle(entry) != nullptr)
+      return TreeFile{file.content(), file.status().st_mtim.tv_sec, std::nullopt, false, is_regular};
+    return TreeFile{file.content(), status(entry).st_mtim.tv_sec, fixed_time(entry).tv_sec};
+  } catch (const Failure&) {
+    return std::nullopt;  // What cannot be read says nothing about its neighbours.
+  }
+}
+
+std::vector<std::string> Folder::find_leftovers() const {
+  std::vector<std::string> paths;
+  if (std::ranges::none_of(entries_, [](const TreeEntry& entry) { return temporary_tag(entry.name).has_value(); }))
+    return paths;
+  for (size_t i = 0; i < size(); ++i) paths.push_back(path(i));
+  return canon::find_leftovers(paths);
+}
+
+Trace Folder::canonicalize(size_t entry, const Blob& content) const {
+  const Scope scope{&links_, entry};
+  const Place place{location(entry), name(entry), &scope};
+  return is_excluded(entry) ? leave_out(content, place, policy_) : canon::canonicalize(content, place, policy_);
+}
+
+const Folder::Metadata& Folder::metadata() const {
+  std::call_once(metadata_read_, [this] {
+    OwnerRule<std::pair<uid_t, gid_t>> owners;
+    metadata_.statuses.resize(size());
+    for (size_t i = 0; i < size(); ++i) {
+      const FileStatus& status = metadata_.statuses[i] = link_status_if_exists(path(i)).value_or(FileStatus{});
+      metadata_.umask.observe(status.st_mode);
+      if (status.st_mode == 0 || is_excluded(i)) continue;
+      owners.observe(std::pair(status.st_uid, status.st_gid), status.st_mode);
+      if (S_ISREG(status.st_mode) && status.st_nlink > 1)
+        metadata_.first_names.try_emplace({status.st_dev, status.st_ino}, i);
+    }
+    metadata_.owners_are_noise = owners.is_noise();
+  });
+  return metadata_;
+}
+
+size_t Folder::first_name_of(size_t entry) const {
+  const auto found = metadata().first_names.find({status(entry).st_dev, status(entry).st_ino});
+  return found == metadata_.first_names.end() || is_excluded(entry) ? entry : found->second;
+}
+
+mode_t Folder::fixed_mode(size_t entry) const {
+  const mode_t mode = status(entry).st_mode;
+  return policy_.enables(umask_pass.name) && !is_excluded(entry) ? static_cast<mode_t>(metadata().umask.fix(mode))
+                                                                 : mode;
+}
+
+timespec Folder::fixed_time(size_t entry) const {
+  const Clock clock = policy_.clock();
+  const timespec time = status(entry).st_mtim;
+  const bool moves = touches_ && clock.replaces(time.tv_sec) && !is_excluded(entry) && mtime_obstacle(entry) == nullptr;
+  return moves ? timespec{clock.epoch, 0} : time;
+}
+
+const std::string* Folder::mtime_obstacle(size_t entry) const {
+  const auto found = mtime_obstacles_.empty() ? mtime_obstacles_.end() : mtime_obstacles_.find(first_name_of(entry));
+  return found == mtime_obstacles_.end() ? nullptr : &found->second;
+}
+
+Attributes artifact_attributes(const std::string& path) {
+  Attributes attributes = read_attributes(path);
+  attributes.erase(selinux_label);
+  return attributes;
+}
+
+}  // namespace canon

@@ -1,0 +1,95 @@
+// A directory on disk as a tree: its entries, their metadata, and what they say about one another.
+#pragma once
+
+#include "normalizers/engine/engine.h"
+#include "normalizers/linked/links.h"
+#include "normalizers/shared/umask.h"
+#include "support/os/attributes.h"
+
+namespace canon {
+
+// What became of one file on disk.
+struct FileResult {
+  std::string path;
+  bool named = false;  // on the command line, not met on a walk
+  bool changed = false;
+  std::string_view format;
+  std::vector<Notice> notices;
+  std::set<std::string_view> applied;
+  std::string error;
+
+  void take_from(Trace& trace);
+  // Leaves the file unchanged after all.
+  void decline(const Declined& why);
+  // Whether the file itself is corrupt, as opposed to something in it.
+  bool is_bad() const { return bad_; }
+  // Runs `work`, and keeps the reason if it fails.
+  void attempt(const std::function<void()>& work);
+
+ private:
+  bool bad_ = false;
+};
+
+using ResultSink = std::function<void(const FileResult&)>;
+
+class Folder final : public Tree {
+ public:
+  enum class Reach : u8 { top_only, whole_tree };
+  // `location` is what messages call the root.
+  Folder(std::string root, Location location, Reach reach, const Policy& policy);
+  Folder(const std::string& root, Reach reach, const Policy& policy) : Folder(root, Location(root), reach, policy) {}
+
+  bool is_on_disk() const override { return true; }
+  size_t size() const override { return entries_.size(); }
+  std::string_view name(size_t entry) const override { return entries_[entry].name; }
+  Location location(size_t entry) const override { return location_.below(entries_[entry].name); }
+  std::optional<TreeFile> open(size_t entry) const override;
+  std::string link_target(size_t entry) const override;
+
+  const std::string& root() const { return root_; }
+  const std::vector<TreeEntry>& entries() const { return entries_; }
+  std::string path(size_t entry) const;
+  bool is_excluded(size_t entry) const { return !policy_.excludes.empty() && policy_.is_excluded(location(entry)); }
+  Links& links() const { return links_; }
+  // The temporary files that a killed run left.
+  std::vector<std::string> find_leftovers() const;
+
+  // Runs the engine on a regular file of this directory.
+  Trace canonicalize(size_t entry, const Blob& content) const;
+
+  // The metadata of all entries is read once, at the first of these calls. An entry that has gone has mode 0.
+  const FileStatus& status(size_t entry) const { return metadata().statuses[entry]; }
+  // The first entry that is the same file.
+  size_t first_name_of(size_t entry) const;
+  bool owners_are_noise() const { return metadata().owners_are_noise; }
+  // The mode and mtime that an entry should end up with.
+  mode_t fixed_mode(size_t entry) const;
+  timespec fixed_time(size_t entry) const;
+  // Why --touch leaves this Python source's mtime alone. Null for all other entries.
+  const std::string* mtime_obstacle(size_t entry) const;
+
+ private:
+  struct Metadata {
+    std::vector<FileStatus> statuses;
+    std::map<std::pair<dev_t, ino_t>, size_t> first_names;
+    UmaskRemover umask;
+    bool owners_are_noise = true;
+  };
+  const Metadata& metadata() const;
+
+  std::string root_;
+  Location location_;
+  const Policy& policy_;
+  bool touches_;
+  std::vector<TreeEntry> entries_;
+  mutable Links links_;
+  mutable std::once_flag metadata_read_;
+  mutable Metadata metadata_;
+  std::map<size_t, std::string> mtime_obstacles_;  // by the first name of a source
+};
+
+// This extended attribute comes from the host's policy. All others belong to the artifact.
+inline constexpr const char* selinux_label = "security.selinux";
+Attributes artifact_attributes(const std::string& path);
+
+}  // namespace canon

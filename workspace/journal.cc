@@ -1,0 +1,194 @@
+#include "workspace/journal.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "formats/codecs/stream.h"
+#include "support/os/atomic_file.h"
+#include "support/text/json.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
+
+namespace canon {
+namespace {
+
+i64 nanoseconds(timespec time) {
+  constexpr i64 billion = 1000000000;
+  constexpr i64 latest = INT64_MAX / billion - 1;
+  return std::clamp<i64>(time.tv_sec, -latest, latest) * billion + time.tv_nsec;
+}
+
+Json to_json(const FileStamp& stamp) {
+  return {{"sha256", stamp.sha256},
+          {"size", stamp.size},
+          {"mode", stamp.mode},
+          {"mtime", stamp.modified},
+          {"ctime", stamp.changed}};
+}
+
+FileStamp stamp_from(const Json& json) {
+  return {json.at("sha256"), json.at("size"), json.at("mode"), json.at("mtime"), json.at("ctime")};
+}
+
+Json to_json(const Record& record) {
+  Json remarks = Json::array();
+  for (const Record::Remark& remark : record.remarks) {
+    remarks.push_back(
+        {{"kind", remark.kind}, {"path", json_text(remark.path)}, {"message", json_text(remark.message)}});
+  }
+  Json json{{"path", record.name}, {"written", record.written}};
+  if (!record.error.empty()) {
+    json["error"] = json_text(record.error);
+    return json;
+  }
+  json.update({{"input", to_json(record.input)},
+               {"output", to_json(record.output)},
+               {"format", record.format},
+               {"passes", record.passes},
+               {"notices", remarks},
+               {"bad", record.is_bad}});
+  if (!record.depends.empty()) json["depends"] = record.depends;
+  return json;
+}
+
+Record record_from(const Json& json) {
+  Record record;
+  record.name = json.at("path");
+  record.written = json.at("written");
+  record.error = json.value("error", "");
+  if (!record.error.empty()) return record;
+  record.input = stamp_from(json.at("input"));
+  record.output = stamp_from(json.at("output"));
+  record.format = json.at("format");
+  record.passes = json.at("passes").get<std::vector<std::string>>();
+  record.depends = json.value("depends", "");
+  record.is_bad = json.at("bad");
+  for (const Json& remark : json.at("notices")) {
+    record.remarks.push_back({remark.at("kind"), remark.at("path"), remark.at("message")});
+  }
+  return record;
+}
+
+// What follows the last newline is torn, or still being written.
+void for_each_line(const Blob& file, const std::function<void(std::string_view)>& visit) {
+  std::string line;
+  file.stream([&](std::string_view chunk) {
+    for (size_t end = 0; (end = chunk.find('\n')) != std::string_view::npos; chunk.remove_prefix(end + 1)) {
+      visit(line.append(chunk.substr(0, end)));
+      line.clear();
+    }
+    line.append(chunk);
+  });
+}
+
+void read_journal(const std::string& path, Records& records) {
+  std::string settings;
+  std::string vouchers;
+  const auto is_plausible = [](int depth, Json::parse_event_t /*event*/, const Json& value) {
+    return depth < 8 && !value.is_number_float();
+  };
+  for_each_line(read_file(path), [&](std::string_view line) {
+    try {
+      const Json json = Json::parse(line, is_plausible);
+      if (json.contains("journal")) {
+        settings.clear();
+        if (json.at("journal") > journal_version) throw Failure("a later version of canon wrote this journal");
+        vouchers = json.at("vouchers");
+        settings = to_text(json.at("settings"), -1);
+        return;
+      }
+      Record record = record_from(json);
+      record.settings = settings;
+      record.vouchers = vouchers;
+      Record& latest = records[record.name];
+      if (record.written >= latest.written) latest = std::move(record);
+    } catch (const Json::exception&) {
+      return;
+    }
+  });
+}
+
+}  // namespace
+
+bool Shard::holds(std::string_view name) const {
+  return count == 1 || load<u64>(digest(Hash::sha256, Blob(std::string(name))), 0, big) % count == index;
+}
+
+FileStamp FileStamp::of(const FileStatus& status, std::string sha256) {
+  return {std::move(sha256), static_cast<u64>(status.st_size), status.st_mode, nanoseconds(status.st_mtim),
+          nanoseconds(status.st_ctim)};
+}
+
+std::string journal_name(std::string_view name) { return valid_utf8(replace_all(name, "\\", "\\\\")); }
+
+std::string settings_of(const Policy& policy) {
+  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
+  std::vector<std::string> excludes;
+  excludes.reserve(policy.excludes.size());
+  for (const PathPattern& pattern : policy.excludes) excludes.push_back(pattern.as_given());
+  const Json options{{"profile", policy.store ? "compare" : "ship"},
+                     {"passes", json_list(policy.passes)},
+                     {"epoch", or_null(policy.epoch)},
+                     {"clamp", policy.clamp},
+                     {"touch", policy.touch},
+                     {"level", or_null(policy.level)},
+                     {"repair", policy.repair},
+                     {"ignore-checksums", !policy.heeds_checksum_files},
+                     {"exclude", json_list(excludes)},
+                     {"build-root", json_text(policy.enables("pyc.build-root") ? policy.build_root : "")}};
+  return to_text({{"form", policy.form}, {"codecs", codec_versions()}, {"options", options}}, -1);
+}
+
+Records read_journals(const std::string& destination) {
+  const std::string folder = join_path(destination, journal_folder);
+  Records records;
+  for (const TreeEntry& entry : naming_failures(folder, [&] { return list_folder(folder); })) {
+    const std::string path = join_path(folder, entry.name);
+    if (has_extension(path, ".jsonl")) naming_failures(path, [&] { read_journal(path, records); });
+  }
+  return records;
+}
+
+JournalWriter::JournalWriter(const std::string& destination, Shard shard, bool is_private)
+    : path_(fmt::format("{}/shard-{}-of-{}.jsonl", join_path(destination, journal_folder), shard.index, shard.count)) {
+  naming_failures(path_, [&] {
+    const std::string directory(folder_of(path_));
+    make_folders(directory);
+    if (is_private && (file_status(directory).st_mode & (S_IRWXG | S_IRWXO)) != 0) set_mode(directory, S_IRWXU);
+    file_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
+    if (!file_.is_open()) fail_with_errno("cannot write");
+    // Without locks, two writers only do some files twice.
+    while (::flock(file_.number(), LOCK_EX) != 0 && errno == EINTR) {
+    }
+  });
+}
+
+void JournalWriter::append(Record record) {
+  record.written = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  std::string lines = to_text(to_json(record), -1);
+  const std::scoped_lock lock(mutex_);
+  naming_failures(path_, [&] {
+    if (!std::exchange(started_, false)) {
+      const Json start{
+          {"journal", journal_version}, {"settings", Json::parse(record.settings)}, {"vouchers", record.vouchers}};
+      std::string last(1, '\n');
+      if (const auto size = static_cast<u64>(file_.status().st_size); size > 0) file_.read_at(size - 1, last);
+      lines = fmt::format("{}{}{}", last == "\n" ? "" : "\n", to_text(start, -1), lines);
+    }
+    file_.write(Blob(std::move(lines)));
+    started_ = true;  // After a failed write, the next one starts afresh.
+  });
+}
+
+void JournalWriter::sync() const {
+  naming_failures(path_, [&] {
+    if (::fsync(file_.number()) != 0) fail_with_errno("cannot write");
+    sync_folder(std::string(folder_of(path_)));
+  });
+}
+
+}  // namespace canon

@@ -1,0 +1,86 @@
+// What a batch has done: JSON lines under DEST/.canon-batch, one file for each shard. docs/batch.md gives the fields.
+//
+// A file is only ever appended to, so a kill can tear its last line and nothing else. A line that does not parse is
+// passed over, which at worst does a file again. Each run starts with a line of its settings, which hold for the
+// records after it.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "workspace/directory.h"
+
+namespace canon {
+
+inline constexpr int journal_version = 1;
+inline constexpr std::string_view journal_folder = ".canon-batch";
+
+struct Shard {
+  u64 index = 0;
+  u64 count = 1;
+
+  // By a hash of the path below SRC, which is the same on every machine and in every release.
+  bool holds(std::string_view name) const;
+};
+
+// Enough to tell that a file is unchanged, usually without reading it.
+struct FileStamp {
+  std::string sha256;
+  u64 size = 0;
+  u64 mode = 0;
+  i64 modified = 0;  // in nanoseconds
+  i64 changed = 0;
+
+  static FileStamp of(const FileStatus& status, std::string sha256);
+  bool operator==(const FileStamp&) const = default;
+};
+
+struct Record {
+  struct Remark {
+    std::string kind;
+    std::string path;  // below SRC
+    std::string message;
+  };
+
+  std::string name;  // as journal_name gives it
+  i64 written = 0;   // in nanoseconds
+  FileStamp input;
+  FileStamp output;
+  std::string format;
+  std::vector<std::string> passes;
+  std::vector<Remark> remarks;
+  std::string depends;  // stands for the other files that the output depends on, such as a bytecode cache's source
+  std::string error;    // There is no output then.
+  bool is_bad = false;  // The input is corrupt, and was copied as it is.
+
+  std::string settings;  // of its run
+  std::string vouchers;  // stands for the digests and signatures that SRC held in its run
+};
+
+// JSON holds only Unicode, so other bytes are escaped, in a way that keeps two names apart.
+std::string journal_name(std::string_view name);
+// All that decides about an output's bytes, as JSON text.
+std::string settings_of(const Policy& policy);
+
+// The latest record of each name, from all shards. Throws Failure for a journal of a later version.
+using Records = std::unordered_map<std::string, Record>;
+Records read_journals(const std::string& destination);
+
+// Threads may share it.
+class JournalWriter {
+ public:
+  // Waits while another process writes this shard's journal.
+  // A private journal does not show other users the names in a private directory.
+  JournalWriter(const std::string& destination, Shard shard, bool is_private);
+
+  void append(Record record);
+  void sync() const;
+
+ private:
+  std::string path_;
+  Descriptor file_;
+  std::mutex mutex_;
+  bool started_ = false;
+};
+
+}  // namespace canon
