@@ -35,7 +35,7 @@ if(CANON_SANITIZE)
   add_link_options(-fsanitize=${CANON_SANITIZE})
 endif()
 
-# One library for each layer. Its sources are all the .cc files in its folder.
+# One library for each layer. Its sources are all the .cc files in its directory.
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")

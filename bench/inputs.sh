@@ -1,15 +1,15 @@
 # shellcheck shell=bash
-# Makes the benchmark's inputs from Debian packages, once, in the current folder.
+# Makes the benchmark's inputs from Debian packages, once, in the current directory.
 
-unpack() { # FOLDER PACKAGE...
-  local folder=$1 package
+unpack() { # DIRECTORY PACKAGE...
+  local directory=$1 package
   shift
-  mkdir -p "$folder.debs" "$folder"
-  (cd "$folder.debs" && apt-get download -qq "$@" 2>/dev/null)
-  for package in "$folder.debs"/*.deb; do dpkg-deb -x "$package" "$folder"; done
+  mkdir -p "$directory.debs" "$directory"
+  (cd "$directory.debs" && apt-get download -qq "$@" 2>/dev/null)
+  for package in "$directory.debs"/*.deb; do dpkg-deb -x "$package" "$directory"; done
 }
 
-# Copies the first COUNT regular files that match, by name, into folders of at most 250.
+# Copies the first COUNT regular files that match, by name, into directories of at most 250.
 collect() { # FROM GLOB COUNT TO
   local file index=0
   while IFS= read -r file; do

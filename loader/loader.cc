@@ -54,7 +54,7 @@ class Loader::Search {
  public:
   Search(const Loader& loader, const elf::Reader& file) : loader_(loader), architecture_(architecture_of(file)) {}
 
-  Listing run(const std::string& path, const std::string& shown, const FileStatus& status, elf::Needs needs) {
+  LoadOrder run(const std::string& path, const std::string& shown, const FileStatus& status, elf::Needs needs) {
     objects_.push_back({path, shown, status, std::move(needs), nullptr, unlisted});
     std::string interpreter;
     for (size_t i = 0; i < objects_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows meanwhile
@@ -76,8 +76,8 @@ class Loader::Search {
 
   std::optional<Object> find(const std::string& name, const Object& user) const {
     if (contains(name, "/")) return open(expand(name, user));
-    for (const std::string& folder : folders_for(user)) {
-      if (auto found = open(join_path(folder, name))) return found;
+    for (const std::string& directory : directories_for(user)) {
+      if (auto found = open(join_path(directory, name))) return found;
     }
     return std::nullopt;
   }
@@ -91,7 +91,7 @@ class Loader::Search {
         !triplet.empty() && status_if_exists(loader_.on_this_machine(join_path("/usr/lib", triplet)));
     const std::string lib =
         multiarch ? join_path("lib", triplet) : std::string(architecture_.word_size == 8 ? "lib64" : "lib");
-    const std::string origin(folder_of(absolute(owner.path)));
+    const std::string origin(directory_of(absolute(owner.path)));
     const std::string platform(triplet.substr(0, triplet.find('-')));
     for (const auto& [name, value] : {std::pair{"ORIGIN", &origin}, {"LIB", &lib}, {"PLATFORM", &platform}}) {
       text = replace_all(replace_all(text, std::string("${") + name + "}", *value), std::string("$") + name, *value);
@@ -100,24 +100,26 @@ class Loader::Search {
   }
 
   // RPATH is inherited from whoever loaded a file, unless there is a RUNPATH, which is not.
-  std::vector<std::string> folders_for(const Object& user) const {
-    std::vector<std::string> folders;
+  std::vector<std::string> directories_for(const Object& user) const {
+    std::vector<std::string> directories;
     const auto add = [&](const std::string& list, const Object& owner) {
-      for (const std::string_view folder : split(list, ':'))
-        folders.push_back(contains(folder, "$") ? expand(std::string(folder), owner) : std::string(folder));
+      for (const std::string_view directory : split(list, ':'))
+        directories.push_back(contains(directory, "$") ? expand(std::string(directory), owner)
+                                                       : std::string(directory));
     };
     for (const Object* owner = &user; owner != nullptr && !user.needs.runpath; owner = owner->loaded_by) {
       if (owner->needs.rpath && !owner->needs.runpath) add(*owner->needs.rpath, *owner);
     }
     if (!objects_.empty()) add(loader_.library_path_, objects_[0]);
     if (user.needs.runpath) add(*user.needs.runpath, user);
-    if (user.needs.skips_default_folders) return folders;
-    folders.insert(folders.end(), loader_.configured_folders_.begin(), loader_.configured_folders_.end());
+    if (user.needs.skips_default_directories) return directories;
+    directories.insert(directories.end(), loader_.configured_directories_.begin(),
+                       loader_.configured_directories_.end());
     for (const std::string& lib : {join_path("lib", architecture_.triplet),
                                    std::string(architecture_.word_size == 8 ? "lib64" : "lib32"), std::string("lib")}) {
-      folders.insert(folders.end(), {"/" + lib, "/usr/" + lib});
+      directories.insert(directories.end(), {"/" + lib, "/usr/" + lib});
     }
-    return folders;
+    return directories;
   }
 
   // The loader passes over a library for another architecture.
@@ -182,14 +184,14 @@ void Loader::read_configuration(const std::string& path, int depth) {
   const std::string text = read_file(on_this_machine(path)).head(mib);
   for (std::string_view line : split_lines(without_byte_order_mark(text))) {
     line = trim(line.substr(0, line.find('#')));
-    if (line.starts_with('/')) configured_folders_.push_back("/" + clean_path(line));
+    if (line.starts_with('/')) configured_directories_.push_back("/" + clean_path(line));
     if (!line.starts_with("include")) continue;
     const std::string_view pattern = trim(line.substr(std::string_view("include").size()));
-    const std::string folder =
-        pattern.starts_with('/') ? std::string(folder_of(pattern)) : join_path(folder_of(path), folder_of(pattern));
-    if (!status_if_exists(on_this_machine(folder) + "/.")) continue;
-    for (const TreeEntry& entry : list_folder(on_this_machine(folder))) {
-      const std::string included = join_path(folder, entry.name);
+    const std::string directory = pattern.starts_with('/') ? std::string(directory_of(pattern))
+                                                           : join_path(directory_of(path), directory_of(pattern));
+    if (!status_if_exists(on_this_machine(directory) + "/.")) continue;
+    for (const TreeEntry& entry : list_directory(on_this_machine(directory))) {
+      const std::string included = join_path(directory, entry.name);
       if (included != path && matches_glob(std::string(base_name(pattern)), entry.name))
         read_configuration(included, depth + 1);
     }
@@ -223,7 +225,7 @@ std::string Loader::on_this_machine(std::string_view path) const {
 
 std::string Loader::inner_name(const std::string& path) const {
   if (root_.empty()) return contains(path, "/") ? path : "./" + path;
-  const std::string outer = join_path(real_path(openable_folder_of(path)), base_name(path));
+  const std::string outer = join_path(real_path(openable_directory_of(path)), base_name(path));
   return is_inside(outer, root_) ? outer.substr(root_.size()) : absolute(path);
 }
 
@@ -232,7 +234,7 @@ std::string Loader::locate(const std::string& path) const {
   return status_if_exists(inside) ? inside : path;
 }
 
-Listing Loader::list(const std::string& path) const {
+LoadOrder Loader::list(const std::string& path) const {
   const InputFile input(locate(path));
   const unsigned type = elf::type_of(input.content().head(EI_NIDENT + 2));
   if (type != ET_EXEC && type != ET_DYN) return {};

@@ -14,7 +14,7 @@ struct Dependency {
   bool is_interpreter = false;
 };
 
-struct Listing {
+struct LoadOrder {
   bool is_dynamic = false;
   std::string_view vdso;
   std::vector<Dependency> libraries;  // in the order in which they are loaded
@@ -28,7 +28,7 @@ class Loader {
   // The file on this machine that `path` means: one that lies in the root, or else one named from inside it.
   std::string locate(const std::string& path) const;
   // Throws Failure or Malformed for the file itself. A library that cannot be read is passed over.
-  Listing list(const std::string& path) const;
+  LoadOrder list(const std::string& path) const;
   // Where a file like `user` would find `name` without a search path of its own.
   std::optional<std::string> find_installed(const elf::Reader& user, const std::string& name) const;
 
@@ -40,7 +40,7 @@ class Loader {
 
   std::string root_;
   std::string library_path_;
-  std::vector<std::string> configured_folders_;
+  std::vector<std::string> configured_directories_;
 };
 
 }  // namespace canon

@@ -1,9 +1,15 @@
 #include "support/errors.h"
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <system_error>
 
 namespace canon {
+
+OutOfRange::OutOfRange(std::uint64_t offset, std::uint64_t size, std::uint64_t total)
+    : Malformed(fmt::format("truncated or corrupt: a field needs {} bytes at offset {} of a part that has only {}",
+                            size, offset, total)) {}
 
 void fail_with_errno(std::string_view action) {
   const int code = errno;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -9,6 +10,11 @@ namespace canon {
 // Bad input. The engine catches it once for each file, and leaves that file as it is.
 struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+// A read outside the input. The reader does not know the format, so the engine adds its name to the message.
+struct OutOfRange : Malformed {
+  OutOfRange(std::uint64_t offset, std::uint64_t size, std::uint64_t total);
 };
 
 // Valid input of a kind that canon does not rewrite. The file is declined, which is no error.
@@ -26,7 +32,7 @@ struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct PastLimit : Failure {
+struct LimitExceeded : Failure {
   using Failure::Failure;
 };
 

@@ -4,7 +4,7 @@ find_package(rapidcheck REQUIRED)
 add_library(test_kit STATIC kit.cc fixtures.cc laws.cc fuzz/targets.cc)
 target_link_libraries(test_kit PUBLIC canon_cli GTest::gmock GTest::gtest_main rapidcheck)
 set(CANON_FIXTURE_CACHE ${PROJECT_BINARY_DIR}/fixtures CACHE PATH "Where the fixtures' artifacts are kept")
-target_compile_definitions(test_kit PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+target_compile_definitions(test_kit PUBLIC SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}" BUILD_DIRECTORY="${PROJECT_BINARY_DIR}"
                                            FIXTURE_CACHE="${CANON_FIXTURE_CACHE}")
 # Optimizing tests takes longer than running them.
 target_compile_options(test_kit PUBLIC -O0)

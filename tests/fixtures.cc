@@ -37,7 +37,7 @@ std::vector<std::string> Fixture::words(std::string_view key) const {
   return {all.begin(), all.end()};
 }
 
-std::string Fixture::folder(char side) const {
+std::string Fixture::directory(char side) const {
   static std::set<std::string> built;
   const std::string cache = join_path(FIXTURE_CACHE, name);
   if (!built.contains(name)) run_script(*this, "build", cache);
@@ -46,7 +46,7 @@ std::string Fixture::folder(char side) const {
 }
 
 std::string Fixture::file_name() const {
-  return setting("file").empty() ? list_folder(folder('a')).at(0).name : setting("file");
+  return setting("file").empty() ? list_directory(directory('a')).at(0).name : setting("file");
 }
 
 Blob Fixture::bytes(char side) const { return read_file(path(side)); }
@@ -68,7 +68,7 @@ void PrintTo(const Fixture& fixture, std::ostream* out) { *out << fixture.name; 
 std::vector<Fixture> fixtures(std::string_view kind) {
   std::vector<Fixture> all;
   for (const TreeEntry& entry : list_tree(source_path("fixtures"))) {
-    if (base_name(folder_of(entry.name)) == kind) all.push_back({std::string(without_extension(entry.name))});
+    if (base_name(directory_of(entry.name)) == kind) all.push_back({std::string(without_extension(entry.name))});
   }
   return all;
 }

@@ -14,9 +14,9 @@ struct Fixture {
   std::string required_setting(std::string_view key) const;
   std::vector<std::string> words(std::string_view key) const;
   // Builds it, if need be.
-  std::string folder(char side) const;
+  std::string directory(char side) const;
   std::string file_name() const;
-  std::string path(char side) const { return folder(side) + "/" + file_name(); }
+  std::string path(char side) const { return directory(side) + "/" + file_name(); }
   Blob bytes(char side) const;
   Policy policy(Profile profile, const std::vector<std::string>& skip = {}) const;
   // What the script's outside tool sees in this version of the artifact.
@@ -26,7 +26,7 @@ struct Fixture {
 void PrintTo(const Fixture& fixture, std::ostream* out);
 std::vector<Fixture> fixtures(std::string_view kind);
 
-class OnFixture : public InFolder, public testing::WithParamInterface<Fixture> {};
+class OnFixture : public InDirectory, public testing::WithParamInterface<Fixture> {};
 std::string fixture_test_name(const testing::TestParamInfo<Fixture>& info);
 
 }  // namespace canon::test

@@ -11,15 +11,15 @@
 
 namespace canon::test {
 
-std::string source_path(std::string_view name) { return join_path(SOURCE_FOLDER, name); }
-std::string build_path(std::string_view name) { return join_path(BUILD_FOLDER, name); }
+std::string source_path(std::string_view name) { return join_path(SOURCE_DIRECTORY, name); }
+std::string build_path(std::string_view name) { return join_path(BUILD_DIRECTORY, name); }
 
 Ran attempt(const std::string& script) {
   const std::string stem = fmt::format("{}/canon-test-{}", std::filesystem::temp_directory_path().string(), getpid());
   put(stem + ".sh", fmt::format("set -euo pipefail; umask 022; unset SOURCE_DATE_EPOCH\n"
                                 "export PATH='{}':/usr/bin:$PATH LC_ALL=C.UTF-8 TZ=UTC\n"
                                 "side=a time=1600000000 source='{}'; . \"$source/fixtures/lib.sh\"\n{}\n",
-                                BUILD_FOLDER, SOURCE_FOLDER, script));
+                                BUILD_DIRECTORY, SOURCE_DIRECTORY, script));
   const int status = std::system(fmt::format("bash '{0}.sh' >'{0}.out' 2>'{0}.err' </dev/null", stem).c_str());
   Ran ran{WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(stem + ".out"), contents(stem + ".err")};
   for (const char* extension : {".sh", ".out", ".err"}) std::filesystem::remove(stem + extension);
@@ -34,26 +34,26 @@ std::string sh(const std::string& script) {
 }
 
 void put(const std::string& path, std::string_view content) {
-  make_folders(openable_folder_of(path));
+  make_directories(openable_directory_of(path));
   write_file(path, Blob(std::string(content)));
 }
 
 std::string contents(const std::string& path) { return read_file(path).str(); }
 
-void InFolder::SetUp() {
-  folder_ = std::filesystem::temp_directory_path() / "canon-test-XXXXXX";
-  ASSERT_NE(mkdtemp(folder_.data()), nullptr);
-  std::filesystem::current_path(folder_);
+void InDirectory::SetUp() {
+  directory_ = std::filesystem::temp_directory_path() / "canon-test-XXXXXX";
+  ASSERT_NE(mkdtemp(directory_.data()), nullptr);
+  std::filesystem::current_path(directory_);
   set_jobs(2);
 }
 
-void InFolder::TearDown() {
+void InDirectory::TearDown() {
   std::filesystem::current_path("/");
-  if (HasFailure()) return fmt::print("The test's files are in {}\n", folder_);
-  sh(fmt::format("chmod -R u+rwX '{0}'; rm -rf '{0}'", folder_));
+  if (HasFailure()) return fmt::print("The test's files are in {}\n", directory_);
+  sh(fmt::format("chmod -R u+rwX '{0}'; rm -rf '{0}'", directory_));
 }
 
-Trace normalized(const Blob& input, std::string_view name, const Policy& policy) {
+Node normalized(const Blob& input, std::string_view name, const Policy& policy) {
   return canonicalize(input, {Location(std::string(name)), name}, policy);
 }
 

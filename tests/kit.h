@@ -1,4 +1,4 @@
-// What all tests share: a fresh folder, and a shell in which `canon` is the one just built.
+// What all tests share: a fresh directory, and a shell in which `canon` is the one just built.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -28,16 +28,16 @@ std::string sh(const std::string& script);
 void put(const std::string& path, std::string_view content);
 std::string contents(const std::string& path);
 
-// Each test runs in a folder of its own, which stays when the test fails.
-class InFolder : public testing::Test {
+// Each test runs in a directory of its own, which stays when the test fails.
+class InDirectory : public testing::Test {
  protected:
   void SetUp() override;
   void TearDown() override;
 
  private:
-  std::string folder_;
+  std::string directory_;
 };
 
-Trace normalized(const Blob& input, std::string_view name, const Policy& policy = make_policy(Profile::ship));
+Node normalized(const Blob& input, std::string_view name, const Policy& policy = make_policy(Profile::ship));
 
 }  // namespace canon::test

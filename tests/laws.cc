@@ -10,11 +10,11 @@ namespace {
 
 constexpr u64 size_limit = 16 * mib;
 
-Trace run(Profile profile, const Blob& input, std::string_view name) {
+Node run(Profile profile, const Blob& input, std::string_view name) {
   Policy policy = make_policy(profile);
   policy.max_size = size_limit;
   policy.level = 1;
-  policy.name_passes = true;
+  policy.record_applied_passes = true;
   return canonicalize(input, {Location(std::string(name)), name}, policy);
 }
 
@@ -22,7 +22,7 @@ Trace run(Profile profile, const Blob& input, std::string_view name) {
 bool writer_keeps_everything(std::string_view format, const Blob& input) {
   if (format == "tar") {
     tar::Archive archive = tar::read_maybe_unterminated(input);
-    archive.framed = {};
+    archive.original_bytes = {};
     tar::Archive again = tar::read(tar::write(archive));
     // Whether an entry needs a pax header is the writer's decision.
     for (tar::Archive* some : {&archive, &again}) {
@@ -33,7 +33,7 @@ bool writer_keeps_everything(std::string_view format, const Blob& input) {
   if (format == "zip") {
     constexpr u16 descriptor_flag = 8;
     zip::Archive archive = zip::read(input);
-    archive.framed = {};
+    archive.original_bytes = {};
     // The writer knows the sizes in advance.
     for (zip::Entry& entry : archive.entries) {
       for (zip::Header* header : {&entry.local, &entry.central}) header->flags &= ~descriptor_flag;
@@ -44,25 +44,25 @@ bool writer_keeps_everything(std::string_view format, const Blob& input) {
   }
   if (format == "cpio") {
     cpio::Sequence sequence = cpio::read(input);
-    for (cpio::Archive& archive : sequence.archives) archive.framed = {};
+    for (cpio::Archive& archive : sequence.archives) archive.original_bytes = {};
     const cpio::Sequence again = cpio::read(cpio::write(sequence));
     return again.rest == sequence.rest &&
            std::ranges::equal(again.archives, sequence.archives, {}, &cpio::Archive::entries, &cpio::Archive::entries);
   }
   if (format != "rpm") return true;
-  rpm::Package package = rpm::read(input, Allowance::unlimited());
+  rpm::Package package = rpm::read(input, SizeBudget::unlimited());
   return std::ranges::all_of(std::array{&package.signature, &package.header}, [](rpm::Header* header) {
-    header->framed = {};
+    header->original_bytes = {};
     return rpm::read_header(rpm::write(*header), header->region).tags == header->tags;
   });
 }
 
 bool is_lossless(const Blob& input, std::string_view name) {
   const Handler* handler = find_handler(input, name);
-  Allowance allowance(size_limit);
+  SizeBudget budget(size_limit);
   std::unique_ptr<Document> document;
   try {
-    if (handler != nullptr) document = handler->read(input, allowance);
+    if (handler != nullptr) document = handler->read(input, budget);
   } catch (const Malformed&) {
     return true;
   } catch (const Unsupported&) {
@@ -77,23 +77,23 @@ bool is_lossless(const Blob& input, std::string_view name) {
 
 }  // namespace
 
-std::string find_bug(const Trace& trace) {
-  const auto bug = std::ranges::find(trace.notices, Notice::Kind::bug, &Notice::kind);
-  return bug == trace.notices.end() ? "" : "preserving: " + bug->reason;
+std::string find_bug(const Node& node) {
+  const auto bug = std::ranges::find(node.notices, Notice::Kind::bug, &Notice::kind);
+  return bug == node.notices.end() ? "" : "preserving: " + bug->reason;
 }
 
 std::string find_broken_law(const Blob& input, std::string_view name) {
   try {
     if (!is_lossless(input, name)) return "lossless: the writer does not give back what was read";
-    const Trace shipped = run(Profile::ship, input, name);
-    const Trace compared = run(Profile::compare, input, name);
-    for (const Trace* trace : {&shipped, &compared}) {
-      if (std::string bug = find_bug(*trace); !bug.empty()) return bug;
+    const Node shipped = run(Profile::ship, input, name);
+    const Node compared = run(Profile::compare, input, name);
+    for (const Node* node : {&shipped, &compared}) {
+      if (std::string bug = find_bug(*node); !bug.empty()) return bug;
     }
     if (run(Profile::compare, compared.output, name).output != compared.output)
       return "idempotent: a second compare changes it";
     if (!shipped.changed()) return "";
-    const Trace again = run(Profile::ship, shipped.output, name);
+    const Node again = run(Profile::ship, shipped.output, name);
     if (again.refusal() != nullptr) return "preserving: the result is refused: " + again.refusal()->reason;
     if (again.output != shipped.output) return "idempotent: a second run changes it";
     if (run(Profile::compare, shipped.output, name).output != compared.output)

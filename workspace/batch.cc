@@ -13,22 +13,22 @@ namespace canon {
 namespace {
 
 // The recorded stamp, if the file still has the recorded content. A copy or a restore changes only its ctime.
-std::optional<FileStamp> stamp_if_unchanged(const std::string& path, const FileStamp& recorded) {
+std::optional<FileFingerprint> fingerprint_if_unchanged(const std::string& path, const FileFingerprint& recorded) {
   const std::optional<FileStatus> status = status_if_exists(path);
   if (!status) return std::nullopt;
-  const FileStamp now = FileStamp::of(*status, recorded.sha256);
+  const FileFingerprint now = FileFingerprint::of(*status, recorded.sha256);
   if (now.size != recorded.size || now.mode != recorded.mode || now.modified != recorded.modified) return std::nullopt;
   return now == recorded || sha256_hex(read_file(path)) == recorded.sha256 ? std::optional(now) : std::nullopt;
 }
 
-bool is_as_recorded(const Folder& source, size_t entry, const Record& record) {
-  return record.error.empty() && FileStamp::of(source.status(entry), record.input.sha256) == record.input;
+bool is_as_recorded(const Directory& source, size_t entry, const Record& record) {
+  return record.error.empty() && FileFingerprint::of(source.status(entry), record.input.sha256) == record.input;
 }
 
 // Looking for lists of digests reads much of SRC, so the last result is used while no file has changed.
 std::string fingerprint_of_lists(const Mirror& mirror, const Records& records, const Policy& policy) {
-  if (!policy.heeds_checksum_files) return sha256_hex({});
-  const Folder& source = mirror.source();
+  if (!policy.honor_checksum_files) return sha256_hex({});
+  const Directory& source = mirror.source();
   std::set<std::string> known;
   size_t unchanged = 0;
   size_t files = 0;
@@ -38,13 +38,13 @@ std::string fingerprint_of_lists(const Mirror& mirror, const Records& records, c
     const auto found = records.find(journal_name(source.name(i)));
     if (found == records.end() || !is_as_recorded(source, i, found->second)) break;
     ++unchanged;
-    known.insert(found->second.vouchers);
+    known.insert(found->second.lists_fingerprint);
   }
   return unchanged == files && files == records.size() && known.size() == 1 ? *known.begin()
                                                                             : source.links().fingerprint();
 }
 
-bool has_private_directory(const Folder& source) {
+bool has_private_directory(const Directory& source) {
   for (size_t i = 0; i < source.size(); ++i) {
     if (S_ISDIR(source.status(i).st_mode) && (source.status(i).st_mode & S_IROTH) == 0) return true;
   }
@@ -71,13 +71,13 @@ class Batch {
       : mirror_(naming_failures(source,
                                 [&] {
                                   return Mirror(source, destination, policy,
-                                                {true, fmt::format("{}/{}/replaced", destination, journal_folder)});
+                                                {true, fmt::format("{}/{}/replaced", destination, journal_directory)});
                                 })),
         source_(mirror_.source()),
         journal_(destination, shard, has_private_directory(source_)),
         records_(read_journals(destination)),
         settings_(settings_of(policy)),
-        vouchers_(fingerprint_of_lists(mirror_, records_, policy)),
+        lists_fingerprint_(fingerprint_of_lists(mirror_, records_, policy)),
         sinks_(sinks) {
     // All names of a hard-linked file go to the shard of the first.
     for (const auto& [entry, further_names] : mirror_.files()) {
@@ -108,7 +108,7 @@ class Batch {
   // A new or changed list may now hold the input's digest, or have stopped doing so.
   bool is_affected_by_lists(size_t entry, const Record& record) const {
     if (source_.links().follows_others(entry)) return true;
-    if (record.vouchers == vouchers_ || record.format.empty()) return false;
+    if (record.lists_fingerprint == lists_fingerprint_ || record.format.empty()) return false;
     if (record.input.sha256 == record.output.sha256 || !record.remarks.empty()) return !record.remarks.empty();
     const Blob content = read_file(source_.path(entry));
     return find_protection({&source_.links(), entry}, {source_.name(entry), content, content, true}).has_value();
@@ -126,8 +126,8 @@ class Batch {
   std::optional<Record> resume(size_t entry, const Record& record) const {
     if (!record.error.empty() || record.settings != settings_ || record.depends != dependencies_of(entry))
       return std::nullopt;
-    const std::optional<FileStamp> input = stamp_if_unchanged(source_.path(entry), record.input);
-    const auto output = input ? stamp_if_unchanged(mirror_.destination_of(entry), record.output) : std::nullopt;
+    const std::optional<FileFingerprint> input = fingerprint_if_unchanged(source_.path(entry), record.input);
+    const auto output = input ? fingerprint_if_unchanged(mirror_.destination_of(entry), record.output) : std::nullopt;
     if (!input || !output || is_affected_by_lists(entry, record) || !mirror_.has_current_metadata(entry))
       return std::nullopt;
     Record refreshed = record;
@@ -138,7 +138,7 @@ class Batch {
   Record mirror(size_t entry, FileResult& result) const {
     const InputFile file(result.path);
     Record record;
-    record.input = FileStamp::of(file.status(), sha256_hex(file.content()));
+    record.input = FileFingerprint::of(file.status(), sha256_hex(file.content()));
     const Blob output = mirror_.copy_file(entry, file, result);
     record.output.sha256 = result.changed ? sha256_hex(output) : record.input.sha256;
     record.depends = dependencies_of(entry);
@@ -161,12 +161,12 @@ class Batch {
   void append(size_t entry, Record record, bool resumed) {
     record.name = journal_name(source_.name(entry));
     record.settings = settings_;
-    record.vouchers = vouchers_;
+    record.lists_fingerprint = lists_fingerprint_;
     const Record* earlier = earlier_record(entry);
     const bool is_known =
         earlier != nullptr && earlier->error == record.error &&
         (!record.error.empty() || (resumed && earlier->input == record.input && earlier->output == record.output &&
-                                   earlier->vouchers == vouchers_));
+                                   earlier->lists_fingerprint == lists_fingerprint_));
     if (!is_known) journal_.append(std::move(record));
   }
 
@@ -182,7 +182,7 @@ class Batch {
       const std::optional<Record> refreshed = earlier != nullptr ? resume(entry, *earlier) : std::nullopt;
       record = refreshed ? *refreshed : mirror(entry, result);
       for (const size_t name : further_names) mirror_.copy_hard_link(name);
-      record.output = FileStamp::of(file_status(mirror_.destination_of(entry)), record.output.sha256);
+      record.output = FileFingerprint::of(file_status(mirror_.destination_of(entry)), record.output.sha256);
       resumed = refreshed.has_value();
     });
     record.error = result.error;
@@ -205,11 +205,11 @@ class Batch {
   }
 
   Mirror mirror_;
-  const Folder& source_;
+  const Directory& source_;
   JournalWriter journal_;
   Records records_;
   std::string settings_;
-  std::string vouchers_;
+  std::string lists_fingerprint_;
   const BatchSinks& sinks_;
   std::vector<size_t> tasks_;
   std::map<size_t, size_t> python_source_of_;
@@ -220,12 +220,12 @@ class Batch {
 }  // namespace
 
 bool is_batch_input(const TreeEntry& entry) {
-  return entry.kind == FileKind::regular && !is_inside(entry.name, journal_folder);
+  return entry.kind == FileKind::regular && !is_inside(entry.name, journal_directory);
 }
 
 BatchProgress run_batch(const std::string& source, const std::string& destination, Shard shard, Policy policy,
                         const BatchSinks& sinks) {
-  policy.name_passes = true;
+  policy.record_applied_passes = true;
   return Batch(source, destination, shard, policy, sinks).run();
 }
 

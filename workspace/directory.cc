@@ -7,18 +7,18 @@
 
 namespace canon {
 
-void FileResult::take_from(Trace& trace) {
-  changed = trace.changed();
-  format = trace.handler != nullptr ? trace.handler->name : "";
-  bad_ = trace.refusal() != nullptr && trace.refusal()->kind != Notice::Kind::declined;
-  notices = std::move(trace.notices);
-  applied = std::move(trace.applied);
+void FileResult::take_from(Node& node) {
+  changed = node.changed();
+  format = node.handler != nullptr ? node.handler->name : "";
+  bad_ = node.refusal() != nullptr && node.refusal()->kind != Notice::Kind::declined;
+  notices = std::move(node.notices);
+  applied = std::move(node.applied);
 }
 
-void FileResult::decline(const Declined& why) {
+void FileResult::decline(const Refusal& why) {
   changed = false;
   applied.clear();
-  notices = {{Notice::Kind::declined, Location(path), why.reason, why.way_out, {}}};
+  notices = {{Notice::Kind::declined, Location(path), why.reason, why.hint, {}}};
 }
 
 void FileResult::attempt(const std::function<void()>& work) {
@@ -32,16 +32,16 @@ void FileResult::attempt(const std::function<void()>& work) {
   if (!error.empty()) changed = false;
 }
 
-Folder::Folder(std::string root, Location location, Reach reach, const Policy& policy)
+Directory::Directory(std::string root, Location location, Reach reach, const Policy& policy)
     : root_(std::move(root)),
       location_(std::move(location)),
       policy_(policy),
       touches_(policy.touch && reach == Reach::whole_tree),
-      entries_(reach == Reach::whole_tree ? list_tree(root_) : list_folder(root_)),
+      entries_(reach == Reach::whole_tree ? list_tree(root_) : list_directory(root_)),
       links_(*this, policy) {
   // Rewriting one file must not change what is known about the next.
   if (touches_ || policy.enables(umask_pass.name)) metadata();
-  if (!touches_ || !policy.keep_vouched) return;
+  if (!touches_ || !policy.preserve_signed) return;
   for (const auto& [source, caches] : find_bytecode_caches(*this)) {
     for (const size_t cache : caches) {
       if (auto reason = find_mtime_obstacle({&links_, cache}, source, policy))
@@ -50,9 +50,9 @@ Folder::Folder(std::string root, Location location, Reach reach, const Policy& p
   }
 }
 
-std::string Folder::path(size_t entry) const { return join_path(root_, entries_[entry].name); }
+std::string Directory::path(size_t entry) const { return join_path(root_, entries_[entry].name); }
 
-std::string Folder::link_target(size_t entry) const {
+std::string Directory::link_target(size_t entry) const {
   try {
     return entries_[entry].kind == FileKind::symlink ? read_link(path(entry)) : "";
   } catch (const Failure&) {
@@ -61,10 +61,10 @@ std::string Folder::link_target(size_t entry) const {
 }
 
 // Ship also heeds a list that a symlink brings in from outside. A verdict must not depend on what lies there.
-std::optional<TreeFile> Folder::open(size_t entry) const {
+std::optional<TreeFile> Directory::open(size_t entry) const {
   const bool is_regular = entries_[entry].kind == FileKind::regular;
   if (!is_regular &&
-      (entries_[entry].kind != FileKind::symlink || !policy_.keep_vouched || resolve(name(entry)) != entry ||
+      (entries_[entry].kind != FileKind::symlink || !policy_.preserve_signed || resolve(name(entry)) != entry ||
        !S_ISREG(status_if_exists(path(entry)).value_or(FileStatus{}).st_mode)))
     return std::nullopt;
   try {
@@ -77,7 +77,7 @@ std::optional<TreeFile> Folder::open(size_t entry) const {
   }
 }
 
-std::vector<std::string> Folder::find_leftovers() const {
+std::vector<std::string> Directory::find_leftovers() const {
   std::vector<std::string> paths;
   if (std::ranges::none_of(entries_, [](const TreeEntry& entry) { return temporary_tag(entry.name).has_value(); }))
     return paths;
@@ -85,13 +85,13 @@ std::vector<std::string> Folder::find_leftovers() const {
   return canon::find_leftovers(paths);
 }
 
-Trace Folder::canonicalize(size_t entry, const Blob& content) const {
+Node Directory::canonicalize(size_t entry, const Blob& content) const {
   const Scope scope{&links_, entry};
   const Place place{location(entry), name(entry), &scope};
   return is_excluded(entry) ? leave_out(content, place, policy_) : canon::canonicalize(content, place, policy_);
 }
 
-const Folder::Metadata& Folder::metadata() const {
+const Directory::Metadata& Directory::metadata() const {
   std::call_once(metadata_read_, [this] {
     OwnerRule<std::pair<uid_t, gid_t>> owners;
     metadata_.statuses.resize(size());
@@ -108,25 +108,25 @@ const Folder::Metadata& Folder::metadata() const {
   return metadata_;
 }
 
-size_t Folder::first_name_of(size_t entry) const {
+size_t Directory::first_name_of(size_t entry) const {
   const auto found = metadata().first_names.find({status(entry).st_dev, status(entry).st_ino});
   return found == metadata_.first_names.end() || is_excluded(entry) ? entry : found->second;
 }
 
-mode_t Folder::fixed_mode(size_t entry) const {
+mode_t Directory::fixed_mode(size_t entry) const {
   const mode_t mode = status(entry).st_mode;
   return policy_.enables(umask_pass.name) && !is_excluded(entry) ? static_cast<mode_t>(metadata().umask.fix(mode))
                                                                  : mode;
 }
 
-timespec Folder::fixed_time(size_t entry) const {
+timespec Directory::fixed_time(size_t entry) const {
   const Clock clock = policy_.clock();
   const timespec time = status(entry).st_mtim;
   const bool moves = touches_ && clock.replaces(time.tv_sec) && !is_excluded(entry) && mtime_obstacle(entry) == nullptr;
   return moves ? timespec{clock.epoch, 0} : time;
 }
 
-const std::string* Folder::mtime_obstacle(size_t entry) const {
+const std::string* Directory::mtime_obstacle(size_t entry) const {
   const auto found = mtime_obstacles_.empty() ? mtime_obstacles_.end() : mtime_obstacles_.find(first_name_of(entry));
   return found == mtime_obstacles_.end() ? nullptr : &found->second;
 }

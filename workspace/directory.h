@@ -18,9 +18,9 @@ struct FileResult {
   std::set<std::string_view> applied;
   std::string error;
 
-  void take_from(Trace& trace);
+  void take_from(Node& node);
   // Leaves the file unchanged after all.
-  void decline(const Declined& why);
+  void decline(const Refusal& why);
   // Whether the file itself is corrupt, as opposed to something in it.
   bool is_bad() const { return bad_; }
   // Runs `work`, and keeps the reason if it fails.
@@ -32,12 +32,13 @@ struct FileResult {
 
 using ResultSink = std::function<void(const FileResult&)>;
 
-class Folder final : public Tree {
+class Directory final : public Tree {
  public:
   enum class Reach : u8 { top_only, whole_tree };
   // `location` is what messages call the root.
-  Folder(std::string root, Location location, Reach reach, const Policy& policy);
-  Folder(const std::string& root, Reach reach, const Policy& policy) : Folder(root, Location(root), reach, policy) {}
+  Directory(std::string root, Location location, Reach reach, const Policy& policy);
+  Directory(const std::string& root, Reach reach, const Policy& policy)
+      : Directory(root, Location(root), reach, policy) {}
 
   bool is_on_disk() const override { return true; }
   size_t size() const override { return entries_.size(); }
@@ -55,7 +56,7 @@ class Folder final : public Tree {
   std::vector<std::string> find_leftovers() const;
 
   // Runs the engine on a regular file of this directory.
-  Trace canonicalize(size_t entry, const Blob& content) const;
+  Node canonicalize(size_t entry, const Blob& content) const;
 
   // The metadata of all entries is read once, at the first of these calls. An entry that has gone has mode 0.
   const FileStatus& status(size_t entry) const { return metadata().statuses[entry]; }

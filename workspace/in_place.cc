@@ -20,7 +20,7 @@ namespace {
 
 struct Target {
   std::string path;
-  const Folder* folder = nullptr;  // null when a named file's directory cannot be listed
+  const Directory* directory = nullptr;  // null when a named file's directory cannot be listed
   size_t entry = 0;
   bool named = false;
   std::string error = {};
@@ -28,7 +28,7 @@ struct Target {
 
 // A Python source, and the targets that are its caches.
 struct CacheGroup {
-  const Folder* folder;
+  const Directory* directory;
   size_t source;
   std::vector<size_t> caches;
 };
@@ -50,8 +50,8 @@ class InPlaceRun {
             if (!result.format.empty() || !result.error.empty()) report_(result);
           }
         });
-    restore_folder_times();
-    for (const Folder* tree : trees_) {
+    restore_directory_times();
+    for (const Directory* tree : trees_) {
       if (policy_.touch || policy_.enables(umask_pass.name)) fix_metadata(*tree);
     }
   }
@@ -61,10 +61,10 @@ class InPlaceRun {
     targets_.clear();
     trees_.clear();
     around_.clear();
-    folders_.clear();
+    directories_.clear();
     for (const std::string& path : paths) {
       FileResult result;
-      result.attempt([&] { kind_of(file_status(path)) == FileKind::folder ? add_tree(path) : add_file(path); });
+      result.attempt([&] { kind_of(file_status(path)) == FileKind::directory ? add_tree(path) : add_file(path); });
       if (!result.error.empty()) targets_.push_back({path, nullptr, 0, true, result.error});
     }
     if (paths.size() > 1) drop_repeats();
@@ -72,45 +72,45 @@ class InPlaceRun {
 
   void add_file(const std::string& path) {
     const std::string real = kind_of(link_status(path)) == FileKind::symlink ? real_path(path) : path;
-    const auto [known, is_new] = around_.try_emplace(openable_folder_of(real));
+    const auto [known, is_new] = around_.try_emplace(openable_directory_of(real));
     if (is_new && ::access(known->first.c_str(), R_OK) == 0)
-      known->second = &folders_.emplace_back(known->first, Folder::Reach::top_only, policy_);
+      known->second = &directories_.emplace_back(known->first, Directory::Reach::top_only, policy_);
     const std::optional<size_t> entry = known->second != nullptr ? known->second->find(base_name(real)) : std::nullopt;
     targets_.push_back({real, entry ? known->second : nullptr, entry.value_or(0), true});
   }
 
   void add_tree(const std::string& path) {
-    const Folder& tree = folders_.emplace_back(path, Folder::Reach::whole_tree, policy_);
+    const Directory& tree = directories_.emplace_back(path, Directory::Reach::whole_tree, policy_);
     trees_.push_back(&tree);
-    folder_times_.try_emplace(path + "/.", file_status(path).st_mtim);
+    directory_times_.try_emplace(path + "/.", file_status(path).st_mtim);
     const std::vector<std::string> found = tree.find_leftovers();
     const std::unordered_set<std::string> leftovers(found.begin(), found.end());
     for (size_t i = 0; i < tree.size(); ++i) {
       const TreeEntry& entry = tree.entries()[i];
       std::string entry_path = tree.path(i);
       if (tree.is_excluded(i) || leftovers.contains(entry_path)) continue;
-      if (const auto status = entry.kind == FileKind::folder ? status_if_exists(entry_path) : std::nullopt)
-        folder_times_.try_emplace(entry_path, status->st_mtim);
+      if (const auto status = entry.kind == FileKind::directory ? status_if_exists(entry_path) : std::nullopt)
+        directory_times_.try_emplace(entry_path, status->st_mtim);
       if (entry.kind == FileKind::regular || !entry.error.empty())
         targets_.push_back({std::move(entry_path), &tree, i, false, entry.error});
     }
   }
 
   void drop_repeats() {
-    std::map<const Folder*, std::string> real_roots;
-    for (const Folder& folder : folders_) real_roots[&folder] = real_path(folder.root());
+    std::map<const Directory*, std::string> real_roots;
+    for (const Directory& directory : directories_) real_roots[&directory] = real_path(directory.root());
     std::unordered_set<std::string> seen;
     std::erase_if(targets_, [&](const Target& target) {
-      return target.folder != nullptr &&
-             !seen.insert(join_path(real_roots[target.folder], target.folder->name(target.entry))).second;
+      return target.directory != nullptr &&
+             !seen.insert(join_path(real_roots[target.directory], target.directory->name(target.entry))).second;
     });
   }
 
   // Returns whether there was anything to recover, which outdates the lists of files.
   bool recover_from_kills() {
     std::set<std::string> leftovers;
-    for (const Folder& folder : folders_) {
-      for (const std::string& path : folder.find_leftovers()) leftovers.insert(real_path(path));
+    for (const Directory& directory : directories_) {
+      for (const std::string& path : directory.find_leftovers()) leftovers.insert(real_path(path));
     }
     recover(std::vector(leftovers.begin(), leftovers.end()));
     has_recovered_ = !leftovers.empty();
@@ -118,9 +118,9 @@ class InPlaceRun {
   }
 
   void group_caches() {
-    std::map<std::pair<const Folder*, size_t>, size_t> target_of;
-    for (size_t i = 0; i < targets_.size(); ++i) target_of.try_emplace({targets_[i].folder, targets_[i].entry}, i);
-    for (const Folder* tree : trees_) {
+    std::map<std::pair<const Directory*, size_t>, size_t> target_of;
+    for (size_t i = 0; i < targets_.size(); ++i) target_of.try_emplace({targets_[i].directory, targets_[i].entry}, i);
+    for (const Directory* tree : trees_) {
       std::map<size_t, std::vector<size_t>> by_source;  // Touching one name of a source touches all of them.
       for (const auto& [source, caches] : find_bytecode_caches(*tree)) {
         for (const size_t cache : caches) {
@@ -151,25 +151,25 @@ class InPlaceRun {
     return found == links_.end() ? std::vector{index} : found->second;
   }
 
-  Outcome find_obstacle(const InputFile& file, const std::vector<size_t>& names) const {
+  std::optional<Refusal> find_obstacle(const InputFile& file, const std::vector<size_t>& names) const {
     if (names.size() < file.status().st_nlink)
-      return Declined{"the file has a hard link outside the paths given", "name that one too, or use -o"};
-    if (!policy_.heeds_checksum_files) return std::nullopt;
+      return Refusal{"the file has a hard link outside the paths given", "name that one too, or use -o"};
+    if (!policy_.honor_checksum_files) return std::nullopt;
     if (::fgetxattr(file.descriptor().number(), "security.ima", nullptr, 0) > 0)
-      return Declined{"the extended attribute security.ima holds a digest or signature of the file", {}};
+      return Refusal{"the extended attribute security.ima holds a digest or signature of the file", {}};
     for (const size_t index : std::span(names).subspan(1)) {
       const Target& other = targets_[index];
-      if (other.folder == nullptr) continue;
-      const Change change{other.folder->name(other.entry), file.content(), file.content(), true};
-      if (const auto reason = find_protection({&other.folder->links(), other.entry}, change))
-        return Declined{"its hard link " + other.path + " has to stay as it is: " + *reason, {}};
+      if (other.directory == nullptr) continue;
+      const Change change{other.directory->name(other.entry), file.content(), file.content(), true};
+      if (const auto reason = find_protection({&other.directory->links(), other.entry}, change))
+        return Refusal{"the hard link " + other.path + " has to stay as it is: " + *reason, {}};
     }
     return std::nullopt;
   }
 
-  Trace canonicalize_target(const Target& target, const Blob& content) const {
-    if (!target.named) return target.folder->canonicalize(target.entry, content);
-    const Scope scope{target.folder != nullptr ? &target.folder->links() : nullptr, target.entry};
+  Node canonicalize_target(const Target& target, const Blob& content) const {
+    if (!target.named) return target.directory->canonicalize(target.entry, content);
+    const Scope scope{target.directory != nullptr ? &target.directory->links() : nullptr, target.entry};
     return canonicalize(
         content, {Location(target.path), base_name(target.path), scope.links != nullptr ? &scope : nullptr}, policy_);
   }
@@ -181,18 +181,18 @@ class InPlaceRun {
     if (file.status().st_nlink > 1 && find_handler(file.content(), base_name(target.path)) == nullptr) return true;
     const std::vector<size_t> names = names_of(index, file);
     if (names[0] != index) return true;
-    Trace trace = canonicalize_target(target, file.content());
-    result.take_from(trace);
+    Node node = canonicalize_target(target, file.content());
+    result.take_from(node);
     if (!result.changed) return !result.is_bad();
     if (!file.is_still_at(target.path)) throw InputChanged();
-    if (const Outcome obstacle = find_obstacle(file, names)) {
+    if (const std::optional<Refusal> obstacle = find_obstacle(file, names)) {
       result.decline(*obstacle);
       return false;
     }
     std::vector<std::string> paths;
     paths.reserve(names.size());
     for (const size_t name : names) paths.push_back(targets_[name].path);
-    if (!options_.check) transaction.replace(file, paths, trace.output);
+    if (!options_.check) transaction.replace(file, paths, node.output);
     return true;
   }
 
@@ -211,7 +211,7 @@ class InPlaceRun {
         result.decline({"another bytecode cache of the same source cannot be rewritten", {}});
     }
     if (!is_whole) return;
-    const Folder& tree = *group->folder;
+    const Directory& tree = *group->directory;
     if (!options_.check)
       transaction.set_mtime(tree.path(group->source), tree.status(group->source), policy_.clock().epoch);
     transaction.commit();
@@ -248,17 +248,17 @@ class InPlaceRun {
   }
 
   // Renaming a file into a directory moves the directory's mtime, which would be new noise.
-  void restore_folder_times() const {
+  void restore_directory_times() const {
     if (options_.check || (rewritten_.empty() && !has_recovered_)) return;
-    for (const auto& folder : folder_times_) {
+    for (const auto& directory : directory_times_) {
       FileResult().attempt([&] {  // This is best effort: only the owner can set a directory's mtime.
-        if (file_status(folder.first).st_mtim != folder.second) set_time(folder.first, folder.second);
+        if (file_status(directory.first).st_mtim != directory.second) set_time(directory.first, directory.second);
       });
     }
   }
 
   // Which modes file.umask widens depends on all the others, so a half-done change would mislead the next run.
-  void fix_modes(const Folder& tree) const {
+  void fix_modes(const Directory& tree) const {
     FileResult result;
     result.path = tree.root();
     result.attempt([&] {
@@ -272,13 +272,13 @@ class InPlaceRun {
     if (!result.error.empty()) report_(result);
   }
 
-  void fix_metadata(const Folder& tree) {
+  void fix_metadata(const Directory& tree) {
     if (!options_.check) fix_modes(tree);
     std::set<size_t> kept_sources;
     for (const CacheGroup& group : groups_) {
-      if (group.folder == &tree && !touched_groups_.contains(&group)) kept_sources.insert(group.source);
+      if (group.directory == &tree && !touched_groups_.contains(&group)) kept_sources.insert(group.source);
     }
-    const timespec root_time = folder_times_.at(tree.root() + "/.");
+    const timespec root_time = directory_times_.at(tree.root() + "/.");
     const bool root_moves = policy_.touch && policy_.clock().replaces(root_time.tv_sec);
     fix_time(tree.root(), root_time, root_moves ? timespec{policy_.clock().epoch, 0} : root_time, false);
     for (size_t i = 0; i < tree.size(); ++i) {
@@ -301,10 +301,10 @@ class InPlaceRun {
     result.path = path;
     result.changed = (mode_changes || before != after) && !rewritten_.contains(path);
     // A named directory may be a symlink, and a plan may have moved a directory's mtime.
-    const auto folder = folder_times_.contains(path + "/.") ? path + "/." : path;
+    const auto directory = directory_times_.contains(path + "/.") ? path + "/." : path;
     result.attempt([&] {
-      const bool may_have_moved = before != after || folder_times_.contains(folder);
-      if (!options_.check && may_have_moved && link_status(folder).st_mtim != after) set_time(folder, after);
+      const bool may_have_moved = before != after || directory_times_.contains(directory);
+      if (!options_.check && may_have_moved && link_status(directory).st_mtim != after) set_time(directory, after);
     });
     if (result.changed || !result.error.empty()) report_(result);
   }
@@ -312,10 +312,10 @@ class InPlaceRun {
   const Policy& policy_;
   const InPlaceOptions& options_;
   const ResultSink& report_;
-  std::deque<Folder> folders_;
-  std::vector<const Folder*> trees_;
-  std::map<std::string, const Folder*> around_;
-  std::map<std::string, timespec> folder_times_;
+  std::deque<Directory> directories_;
+  std::vector<const Directory*> trees_;
+  std::map<std::string, const Directory*> around_;
+  std::map<std::string, timespec> directory_times_;
   std::vector<Target> targets_;
   std::vector<CacheGroup> groups_;
   std::map<size_t, size_t> group_of_;  // by target

@@ -1,4 +1,4 @@
-// Normalizing files and folders where they are.
+// Normalizing files and directories where they are.
 #pragma once
 
 #include "support/os/atomic_file.h"

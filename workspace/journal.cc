@@ -22,7 +22,7 @@ i64 nanoseconds(timespec time) {
   return std::clamp<i64>(time.tv_sec, -latest, latest) * billion + time.tv_nsec;
 }
 
-Json to_json(const FileStamp& stamp) {
+Json to_json(const FileFingerprint& stamp) {
   return {{"sha256", stamp.sha256},
           {"size", stamp.size},
           {"mode", stamp.mode},
@@ -30,7 +30,7 @@ Json to_json(const FileStamp& stamp) {
           {"ctime", stamp.changed}};
 }
 
-FileStamp stamp_from(const Json& json) {
+FileFingerprint stamp_from(const Json& json) {
   return {json.at("sha256"), json.at("size"), json.at("mode"), json.at("mtime"), json.at("ctime")};
 }
 
@@ -87,7 +87,7 @@ void for_each_line(const Blob& file, const std::function<void(std::string_view)>
 
 void read_journal(const std::string& path, Records& records) {
   std::string settings;
-  std::string vouchers;
+  std::string lists_fingerprint;
   const auto is_plausible = [](int depth, Json::parse_event_t /*event*/, const Json& value) {
     return depth < 8 && !value.is_number_float();
   };
@@ -97,13 +97,13 @@ void read_journal(const std::string& path, Records& records) {
       if (json.contains("journal")) {
         settings.clear();
         if (json.at("journal") > journal_version) throw Failure("a later version of canon wrote this journal");
-        vouchers = json.at("vouchers");
+        lists_fingerprint = json.at("vouchers");
         settings = to_text(json.at("settings"), -1);
         return;
       }
       Record record = record_from(json);
       record.settings = settings;
-      record.vouchers = vouchers;
+      record.lists_fingerprint = lists_fingerprint;
       Record& latest = records[record.name];
       if (record.written >= latest.written) latest = std::move(record);
     } catch (const Json::exception&) {
@@ -118,7 +118,7 @@ bool Shard::holds(std::string_view name) const {
   return count == 1 || load<u64>(digest(Hash::sha256, Blob(std::string(name))), 0, big) % count == index;
 }
 
-FileStamp FileStamp::of(const FileStatus& status, std::string sha256) {
+FileFingerprint FileFingerprint::of(const FileStatus& status, std::string sha256) {
   return {std::move(sha256), static_cast<u64>(status.st_size), status.st_mode, nanoseconds(status.st_mtim),
           nanoseconds(status.st_ctim)};
 }
@@ -137,27 +137,28 @@ std::string settings_of(const Policy& policy) {
                      {"touch", policy.touch},
                      {"level", or_null(policy.level)},
                      {"repair", policy.repair},
-                     {"ignore-checksums", !policy.heeds_checksum_files},
+                     {"ignore-checksums", !policy.honor_checksum_files},
                      {"exclude", json_list(excludes)},
                      {"build-root", json_text(policy.enables("pyc.build-root") ? policy.build_root : "")}};
   return to_text({{"form", policy.form}, {"codecs", codec_versions()}, {"options", options}}, -1);
 }
 
 Records read_journals(const std::string& destination) {
-  const std::string folder = join_path(destination, journal_folder);
+  const std::string directory = join_path(destination, journal_directory);
   Records records;
-  for (const TreeEntry& entry : naming_failures(folder, [&] { return list_folder(folder); })) {
-    const std::string path = join_path(folder, entry.name);
+  for (const TreeEntry& entry : naming_failures(directory, [&] { return list_directory(directory); })) {
+    const std::string path = join_path(directory, entry.name);
     if (has_extension(path, ".jsonl")) naming_failures(path, [&] { read_journal(path, records); });
   }
   return records;
 }
 
 JournalWriter::JournalWriter(const std::string& destination, Shard shard, bool is_private)
-    : path_(fmt::format("{}/shard-{}-of-{}.jsonl", join_path(destination, journal_folder), shard.index, shard.count)) {
+    : path_(
+          fmt::format("{}/shard-{}-of-{}.jsonl", join_path(destination, journal_directory), shard.index, shard.count)) {
   naming_failures(path_, [&] {
-    const std::string directory(folder_of(path_));
-    make_folders(directory);
+    const std::string directory(directory_of(path_));
+    make_directories(directory);
     if (is_private && (file_status(directory).st_mode & (S_IRWXG | S_IRWXO)) != 0) set_mode(directory, S_IRWXU);
     file_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
     if (!file_.is_open()) fail_with_errno("cannot write");
@@ -173,8 +174,9 @@ void JournalWriter::append(Record record) {
   const std::scoped_lock lock(mutex_);
   naming_failures(path_, [&] {
     if (!std::exchange(started_, false)) {
-      const Json start{
-          {"journal", journal_version}, {"settings", Json::parse(record.settings)}, {"vouchers", record.vouchers}};
+      const Json start{{"journal", journal_version},
+                       {"settings", Json::parse(record.settings)},
+                       {"vouchers", record.lists_fingerprint}};
       std::string last(1, '\n');
       if (const auto size = static_cast<u64>(file_.status().st_size); size > 0) file_.read_at(size - 1, last);
       lines = fmt::format("{}{}{}", last == "\n" ? "" : "\n", to_text(start, -1), lines);
@@ -187,7 +189,7 @@ void JournalWriter::append(Record record) {
 void JournalWriter::sync() const {
   naming_failures(path_, [&] {
     if (::fsync(file_.number()) != 0) fail_with_errno("cannot write");
-    sync_folder(std::string(folder_of(path_)));
+    sync_directory(std::string(directory_of(path_)));
   });
 }
 

@@ -13,7 +13,7 @@
 namespace canon {
 
 inline constexpr int journal_version = 1;
-inline constexpr std::string_view journal_folder = ".canon-batch";
+inline constexpr std::string_view journal_directory = ".canon-batch";
 
 struct Shard {
   u64 index = 0;
@@ -24,15 +24,15 @@ struct Shard {
 };
 
 // Enough to tell that a file is unchanged, usually without reading it.
-struct FileStamp {
+struct FileFingerprint {
   std::string sha256;
   u64 size = 0;
   u64 mode = 0;
   i64 modified = 0;  // in nanoseconds
   i64 changed = 0;
 
-  static FileStamp of(const FileStatus& status, std::string sha256);
-  bool operator==(const FileStamp&) const = default;
+  static FileFingerprint of(const FileStatus& status, std::string sha256);
+  bool operator==(const FileFingerprint&) const = default;
 };
 
 struct Record {
@@ -44,8 +44,8 @@ struct Record {
 
   std::string name;  // as journal_name gives it
   i64 written = 0;   // in nanoseconds
-  FileStamp input;
-  FileStamp output;
+  FileFingerprint input;
+  FileFingerprint output;
   std::string format;
   std::vector<std::string> passes;
   std::vector<Remark> remarks;
@@ -53,8 +53,8 @@ struct Record {
   std::string error;    // There is no output then.
   bool is_bad = false;  // The input is corrupt, and was copied as it is.
 
-  std::string settings;  // of its run
-  std::string vouchers;  // stands for the digests and signatures that SRC held in its run
+  std::string settings;           // of its run
+  std::string lists_fingerprint;  // stands for the digests and signatures that SRC held in its run
 };
 
 // JSON holds only Unicode, so other bytes are escaped, in a way that keeps two names apart.

@@ -42,15 +42,15 @@ void set_metadata(const Metadata& wanted, const std::string& path) {
   if (now.st_mtim != wanted.time) set_time(path, wanted.time);
 }
 
-void write_copy(const InputFile& file, const std::string& from, const std::string& to, const Trace& trace,
+void write_copy(const InputFile& file, const std::string& from, const std::string& to, const Node& node,
                 Metadata metadata, bool sync) {
   metadata.attributes = read_attributes(file.descriptor());
   metadata.attributes.erase(selinux_label);
   for (const char* signature : {"security.ima", "security.evm"}) {
-    if (trace.changed()) metadata.attributes.erase(signature);
+    if (node.changed()) metadata.attributes.erase(signature);
   }
   const auto prepare = [&](const std::string& temporary) { set_metadata(metadata, temporary); };
-  naming_failures(to, [&] { write_file(to, trace.output, {0600, is_sparse(file.status()), sync, prepare}); });
+  naming_failures(to, [&] { write_file(to, node.output, {0600, is_sparse(file.status()), sync, prepare}); });
   if (!file.is_still_at(from)) throw InputChanged();
 }
 
@@ -110,7 +110,7 @@ Mirror::Mirror(const std::string& source, std::string destination, const Policy&
     : destination_(std::move(destination)),
       policy_(policy),
       options_(std::move(options)),
-      source_(apart_from(source, destination_), Folder::Reach::whole_tree, policy) {
+      source_(apart_from(source, destination_), Directory::Reach::whole_tree, policy) {
   const std::vector<std::string> found = source_.find_leftovers();
   const std::unordered_set<std::string> leftovers(found.begin(), found.end());
   for (size_t i = 0; i < source_.size(); ++i) {
@@ -132,10 +132,10 @@ Mirror::Mirror(const std::string& source, std::string destination, const Policy&
 void Mirror::make_root() const {
   const mode_t mode = file_status(source_.root()).st_mode;
   const std::string root = real_path(destination_);
-  make_folders(openable_folder_of(root));
+  make_directories(openable_directory_of(root));
   if (make_directory(root, (mode & 0777U) | S_IRWXU) || link_status(root).st_uid != ::geteuid()) return;
-  const bool is_mirror = !options_.attic.empty() && status_if_exists(std::string(folder_of(options_.attic)));
-  if (is_mirror || list_folder(root).empty()) restrict_to(root, mode);
+  const bool is_mirror = !options_.attic.empty() && status_if_exists(std::string(directory_of(options_.attic)));
+  if (is_mirror || list_directory(root).empty()) restrict_to(root, mode);
 }
 
 // Works out the new digests before the first list is written.
@@ -195,31 +195,31 @@ void Mirror::copy_structure(const ResultSink& report) const {
     if (!make_directory(to, S_IRWXU)) {
       restrict_to(to, source_.fixed_mode(i));
     } else if (options_.sync) {
-      sync_folder(openable_folder_of(to));
+      sync_directory(openable_directory_of(to));
     }
     if (!entry.error.empty()) throw Failure(entry.error);
   });
 }
 
 Blob Mirror::copy_file(size_t entry, const InputFile& file, FileResult& result) const {
-  Trace trace = source_.canonicalize(entry, file.content());
-  result.take_from(trace);
+  Node node = source_.canonicalize(entry, file.content());
+  result.take_from(node);
   for (const size_t name : files_.at(entry)) {
-    const Change change{source_.name(name), trace.input, trace.output, true};
-    const auto reason = result.changed && policy_.heeds_checksum_files
+    const Change change{source_.name(name), node.input, node.output, true};
+    const auto reason = result.changed && policy_.honor_checksum_files
                             ? find_protection({&source_.links(), name}, change)
                             : std::nullopt;
     if (!reason) continue;
-    result.decline({fmt::format("its hard link {} has to stay as it is: {}", source_.path(name), *reason), {}});
-    trace.output = trace.input;
+    result.decline({fmt::format("the hard link {} has to stay as it is: {}", source_.path(name), *reason), {}});
+    node.output = node.input;
   }
   if (const std::string* obstacle = source_.mtime_obstacle(entry); obstacle != nullptr && !result.changed)
     result.decline({*obstacle, {}});
   clear_the_way(entry);
-  write_copy(file, result.path, destination_of(entry), trace,
+  write_copy(file, result.path, destination_of(entry), node,
              {file.status(), source_.fixed_mode(entry), source_.fixed_time(entry), !source_.owners_are_noise(), {}},
              options_.sync);
-  return trace.output;
+  return node.output;
 }
 
 void Mirror::copy_hard_link(size_t entry) const {
@@ -241,7 +241,7 @@ bool Mirror::has_current_metadata(size_t entry) const {
 // Directories stay writable for their owner, so that a later run or another shard can add to them.
 void Mirror::finish(const ResultSink& report) const {
   for_each_non_file(report, [&](size_t i) {
-    const mode_t access = source_.entries()[i].kind == FileKind::folder ? S_IRWXU : 0;
+    const mode_t access = source_.entries()[i].kind == FileKind::directory ? S_IRWXU : 0;
     set_metadata({source_.status(i), source_.fixed_mode(i) | access, source_.fixed_time(i), !source_.owners_are_noise(),
                   artifact_attributes(source_.path(i))},
                  destination_of(i));
@@ -254,7 +254,7 @@ void normalize_to(const std::string& input, const std::string& output, const Pol
   named.path = input;
   named.named = true;
   named.attempt([&] {
-    if (kind_of(file_status(input)) == FileKind::folder)
+    if (kind_of(file_status(input)) == FileKind::directory)
       return copy_tree(Mirror(input, output, policy, {sync, ""}), report);
     const InputFile file(input);
     const FileStatus& status = file.status();
@@ -262,10 +262,10 @@ void normalize_to(const std::string& input, const std::string& output, const Pol
     std::string to = existing && S_ISDIR(existing->st_mode) ? join_path(output, base_name(input)) : output;
     if (!existing || S_ISREG(existing->st_mode) || S_ISDIR(existing->st_mode)) to = real_path(to);
     if (to == real_path(input)) throw Failure("-o names the input itself (leave -o out to work in place)");
-    Trace trace = canonicalize(file.content(), {Location(input), base_name(input)}, policy);
-    named.take_from(trace);
+    Node node = canonicalize(file.content(), {Location(input), base_name(input)}, policy);
+    named.take_from(node);
     if (!named.is_bad())
-      write_copy(file, input, to, trace,
+      write_copy(file, input, to, node,
                  {status, status.st_mode, status.st_mtim, (status.st_mode & set_id_bits) != 0, {}}, sync);
   });
   report(named);

@@ -17,7 +17,7 @@ class Mirror {
   // Throws Failure when one directory lies in the other.
   Mirror(const std::string& source, std::string destination, const Policy& policy, MirrorOptions options);
 
-  const Folder& source() const { return source_; }
+  const Directory& source() const { return source_; }
   std::string destination_of(size_t entry) const;
   // The regular files that get a copy, each with its further names.
   const std::map<size_t, std::vector<size_t>>& files() const { return files_; }
@@ -42,7 +42,7 @@ class Mirror {
   std::string destination_;
   const Policy& policy_;
   MirrorOptions options_;
-  Folder source_;
+  Directory source_;
   std::map<size_t, std::vector<size_t>> files_;
 };
 

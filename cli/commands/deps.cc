@@ -9,7 +9,7 @@
 namespace canon::cli {
 namespace {
 
-std::string to_lines(const Listing& listing) {
+std::string to_lines(const LoadOrder& listing) {
   if (!listing.is_dynamic) return "\tnot a dynamic executable\n";
   if (listing.libraries.empty()) return "\tstatically linked\n";
   std::string text = fmt::format("\t{}\n", listing.vdso);
@@ -21,7 +21,7 @@ std::string to_lines(const Listing& listing) {
   return text;
 }
 
-Json to_json(const std::string& path, const Listing& listing) {
+Json to_json(const std::string& path, const LoadOrder& listing) {
   Json libraries = Json::array();
   for (const Dependency& library : listing.libraries) {
     libraries.push_back({{"name", json_text(library.name)},
@@ -31,19 +31,19 @@ Json to_json(const std::string& path, const Listing& listing) {
   return {{"path", json_text(path)}, {"dynamic", listing.is_dynamic}, {"libraries", libraries}};
 }
 
-bool is_folder(const std::string& path) { return kind_of(file_status(path)) == FileKind::folder; }
+bool is_directory(const std::string& path) { return kind_of(file_status(path)) == FileKind::directory; }
 
 Status run(const Arguments& arguments) {
   const std::string root = arguments.text("root").value_or("");
-  if (!root.empty() && !naming_failures(root, [&] { return is_folder(root); }))
-    throw Failure(root + ": --root takes a folder");
+  if (!root.empty() && !naming_failures(root, [&] { return is_directory(root); }))
+    throw Failure(root + ": --root takes a directory");
   const Loader loader(root);
   std::vector<std::string> paths = arguments.operands;
   const std::string first = paths[0];
-  const bool one_folder = paths.size() == 1 && status_if_exists(loader.locate(first) + "/.");
-  if (one_folder) {
+  const bool one_directory = paths.size() == 1 && status_if_exists(loader.locate(first) + "/.");
+  if (one_directory) {
     paths.clear();
-    for (const TreeEntry& entry : naming_failures(first, [&] { return list_folder(loader.locate(first)); }))
+    for (const TreeEntry& entry : naming_failures(first, [&] { return list_directory(loader.locate(first)); }))
       paths.push_back(join_path(first, entry.name));
   }
 
@@ -52,13 +52,13 @@ Status run(const Arguments& arguments) {
   for (const std::string& path : paths) {
     FileResult result;
     result.attempt([&] {
-      const bool folder = is_folder(loader.locate(path));
-      const Listing listing = folder ? Listing() : loader.list(path);
+      const bool directory = is_directory(loader.locate(path));
+      const LoadOrder listing = directory ? LoadOrder() : loader.list(path);
       if (std::ranges::any_of(listing.libraries, [](const Dependency& library) { return !library.path; }))
         status = std::max(status, Status::different);
       if (arguments.has("json")) return files.push_back(to_json(path, listing));
-      if (paths.size() > 1 || one_folder) print(printable(path) + ":\n");
-      print(folder ? "\tnot regular file\n" : to_lines(listing));
+      if (paths.size() > 1 || one_directory) print(printable(path) + ":\n");
+      print(directory ? "\tnot regular file\n" : to_lines(listing));
     });
     if (result.error.empty()) continue;
     complain(path + ": " + result.error);
@@ -75,7 +75,7 @@ Command deps_command() {
       "deps",
       "List shared libraries as ldd does, without addresses and without running anything",
       "PATH...",
-      "One folder stands for the files in it. The exit status is 1 when a library is missing.\n"
+      "One directory stands for the files in it. The exit status is 1 when a library is missing.\n"
       "Example: canon deps --root /srv/arm64-root /usr/bin/curl",
       {{"root", 0, "DIR", "Look for libraries in this build root, which may be of another architecture"}, json_option},
       run};

@@ -25,7 +25,7 @@ std::vector<Digested> files_named(const std::vector<std::string>& paths, const P
   for (const std::string& path : paths) {
     FileResult listing;
     listing.attempt([&] {
-      if (kind_of(file_status(path)) != FileKind::folder) return add(Location(path), true, "");
+      if (kind_of(file_status(path)) != FileKind::directory) return add(Location(path), true, "");
       for (const TreeEntry& entry : list_tree(path)) {
         if (entry.kind == FileKind::regular || !entry.error.empty())
           add(Location(path).below(entry.name), false, entry.error);
@@ -50,9 +50,9 @@ Status run(const Arguments& arguments) {
     FileResult& file = result.file;
     if (!file.error.empty()) return result;
     file.attempt([&] {
-      Trace trace = canonicalize(read_file(file.path), {result.location, base_name(file.path)}, policy);
-      result.digest = sha256_hex(trace.output);
-      file.take_from(trace);
+      Node node = canonicalize(read_file(file.path), {result.location, base_name(file.path)}, policy);
+      result.digest = sha256_hex(node.output);
+      file.take_from(node);
       if (!arguments.has("verbose"))
         std::erase_if(file.notices, [](const Notice& notice) { return notice.kind == Notice::Kind::declined; });
     });

@@ -34,7 +34,7 @@ void restrict_formats(Policy& policy, const std::vector<std::string>& formats) {
     if (std::ranges::count(known, format) == 0)
       throw Failure(fmt::format("--only takes {}, not '{}'", join(known, ", "), format));
   }
-  policy.wants = [formats](std::string_view format, std::string_view) {
+  policy.format_filter = [formats](std::string_view format, std::string_view) {
     return std::ranges::count(formats, format) > 0;
   };
 }
@@ -49,14 +49,14 @@ Status run(const Arguments& arguments) {
     throw Failure("-o takes one input, and does not go with --check");
   if (policy.store && !output) throw Failure("the compare form is never written in place: give -o");
   if (arguments.has("only")) restrict_formats(policy, comma_separated(arguments, "only"));
-  policy.name_passes = json || arguments.has("verbose");
+  policy.record_applied_passes = json || arguments.has("verbose");
 
   Tally tally(arguments);
   Json files = Json::array();
   const ResultSink report = [&](const FileResult& result) {
     tally.add(result);
     if (json && (!result.format.empty() || result.changed || !result.error.empty())) files.push_back(to_json(result));
-    if (!talks || !result.changed || !(check || policy.name_passes)) return;
+    if (!talks || !result.changed || !(check || policy.record_applied_passes)) return;
     print(change_line(result));
   };
   if (output)
@@ -74,7 +74,7 @@ Status run(const Arguments& arguments) {
 
 Command normalize_command() {
   return {"normalize",
-          "Rewrite files, or all files below folders, into their canonical form",
+          "Rewrite files, or all files below directories, into their canonical form",
           "PATH...",
           "Files are replaced in place, each in one step. Formats are recognized by content.\n"
           "Example: canon normalize --clamp --epoch 1700000000 dist/",
@@ -82,7 +82,7 @@ Command normalize_command() {
               {"output", 'o', "PATH", "Write the result here, and leave the one input untouched"},
               {"check", 0, "", "Write nothing; list the files that would change, and exit with 1 if any would"},
               {"only", 0, "FORMATS",
-               "Open only files of these formats, such as elf,ar; their members count whatever they are", true},
+               "Normalize only files of these formats, such as elf,ar, and all members inside those files", true},
               {"sync", 0, "", "Flush each file to disk before it replaces the old one"},
           }),
           run};

@@ -46,7 +46,7 @@ Command verify_command() {
   return {"verify",
           "Say whether two builds are the same, and why not",
           "A B",
-          "A and B are two files, two folders, or two .changes or .buildinfo files.\n"
+          "A and B are two files, two directories, or two .changes or .buildinfo files.\n"
           "The verdict is identical, equivalent (only noise differs) or different.\n"
           "Example: canon verify --report report.html first/ second/",
           with_shared_options({

@@ -84,7 +84,7 @@ Policy policy_for(const Selection& selection) {
   if (!selection.has("pyc")) policy.passes.erase("pyc.references");
   policy.epoch = epoch_unless_negative();
   policy.clamp = true;
-  policy.wants = [selection](std::string_view format, std::string_view name) {
+  policy.format_filter = [selection](std::string_view format, std::string_view name) {
     return std::ranges::count(selection.handlers_for(name), format, &FileHandler::format) > 0;
   };
   return policy;

@@ -57,7 +57,7 @@ int run(const Arguments& arguments) {
   policy.epoch = static_cast<i64>(*time);
   policy.clamp =
       arguments.has("clamp-timestamp") && !arguments.has("no-clamp-timestamp") && !arguments.has("noclamp-timestamp");
-  policy.wants = [&](std::string_view format, std::string_view name) {
+  policy.format_filter = [&](std::string_view format, std::string_view name) {
     if (format == "zip" && !forced) return chosen.contains(zip_normalizer_for(name));
     return std::ranges::count(chosen, format, &Normalizers::value_type::second) > 0;
   };

@@ -65,7 +65,7 @@ std::vector<Option> with_shared_options(std::vector<Option> own) {
                  {"enable", 0, "PASSES", "Also run these passes: names or globs, with commas between", true},
                  {"skip", 0, "PASSES", "Do not run these passes", true},
                  {"exclude", 0, "GLOB", "Leave out the files and archive members that match", true},
-                 {"build-root", 0, "DIR", "The folder that pyc.build-root strips (default: RPM_BUILD_ROOT)"},
+                 {"build-root", 0, "DIR", "The directory that pyc.build-root strips (default: RPM_BUILD_ROOT)"},
                  {"config", 0, "FILE", "Read options from a file of 'option = value' lines", true},
                  {"form", 0, "N", "Compute this older compare form, to check a stored digest"},
                  {"max-members", 0, "N", "Refuse an artifact with more members than this (default: 5000000)"},
@@ -86,7 +86,7 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
           {"epoch", 0, "SECONDS",
            "The time to set (default: SOURCE_DATE_EPOCH, else a package's changelog, else 1980-01-01)"},
           {"clamp", 0, "", "Lower only the times later than the epoch, instead of setting them all"},
-          {"touch", 0, "", "Also fix the times on disk below the folders given"},
+          {"touch", 0, "", "Also fix the times on disk below the directories given"},
           {"profile", 0, "ship|compare",
            "ship gives files to release; compare gives what verify compares (default: ship)"},
           {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, zip 6, an rpm's own)"},
@@ -94,7 +94,7 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
           {"ignore-checksums", 0, "",
            "Rewrite a file even when its digest is listed somewhere, or a signature lies beside it"},
           {"brief", 0, "", "Count declined files in the summary, without a line for each"},
-          {"strict", 0, "", "Count every corrupt file as trouble, also in a folder or an archive"},
+          {"strict", 0, "", "Count every corrupt file as trouble, also in a directory or an archive"},
       });
   return with_shared_options(std::move(own));
 }
@@ -115,7 +115,7 @@ Policy writing_policy(const Arguments& arguments) {
   policy.epoch = epoch;
   policy.clamp = arguments.has("clamp");
   policy.touch = arguments.has("touch");
-  policy.heeds_checksum_files = !arguments.has("ignore-checksums");
+  policy.honor_checksum_files = !arguments.has("ignore-checksums");
   return policy;
 }
 

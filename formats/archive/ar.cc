@@ -179,11 +179,11 @@ void rebuild_names(std::vector<Member>& members) {
 
 bool has_magic(std::string_view head) { return head.starts_with(magic) || head.starts_with(thin_magic); }
 
-Archive read(const Blob& bytes, Allowance& allowance) {
+Archive read(const Blob& bytes, SizeBudget& budget) {
   require(has_magic(bytes.head(magic.size())), "not an ar archive");
   const bool thin = bytes.head(thin_magic.size()) == thin_magic;
   Archive archive;
-  archive.members = allowance.collect_members<Member>(bytes.size() / header_size, [&](const auto& visit) {
+  archive.members = budget.collect_members<Member>(bytes.size() / header_size, [&](const auto& visit) {
     for (u64 at = magic.size(); at < bytes.size();) visit(read_member(bytes, at, thin));
   });
   std::vector<u64> offsets;

@@ -51,7 +51,7 @@ struct Archive {
 };
 
 bool has_magic(std::string_view head);
-Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
+Archive read(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited());
 Blob write(const Archive& archive);
 
 // Lays out the name table and the padding of a GNU archive as `ar rcsD` does.

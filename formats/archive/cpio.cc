@@ -65,7 +65,7 @@ Entry read_entry(const Blob& bytes, u64& at, const StrippedSize& stripped_size) 
   const auto take_aligned = [&](u64 size) {
     Blob taken = bytes.slice(at, size);
     const u64 padding = padding_to(at + size, alignment_of(entry));
-    if (!all_zero(bytes.read(at + size, padding))) throw Unsupported("its cpio padding holds data");
+    if (!all_zero(bytes.read(at + size, padding))) throw Unsupported("the padding of a cpio entry holds data");
     at += size + padding;
     return taken;
   };
@@ -82,15 +82,15 @@ Entry read_entry(const Blob& bytes, u64& at, const StrippedSize& stripped_size) 
   return entry;
 }
 
-Archive read_archive(const Blob& bytes, Allowance& allowance, const StrippedSize& stripped_size) {
+Archive read_archive(const Blob& bytes, SizeBudget& budget, const StrippedSize& stripped_size) {
   Archive archive;
   u64 at = 0;
-  archive.entries = allowance.collect_members<Entry>(bytes.size() / shortest_entry, [&](const auto& visit) {
+  archive.entries = budget.collect_members<Entry>(bytes.size() / shortest_entry, [&](const auto& visit) {
     at = 0;
     while (until_nul((archive.end = read_entry(bytes, at, stripped_size)).name) != "TRAILER!!!")
       visit(std::move(archive.end));
   });
-  archive.framed = bytes.slice(0, at);
+  archive.original_bytes = bytes.slice(0, at);
   archive.zeros_after = leading_zeros(bytes.from(at));
   return archive;
 }
@@ -119,12 +119,12 @@ bool has_magic(std::string_view head) {
          std::ranges::all_of(head.substr(0, header_size), is_hex_digit) && contains(head, {"\0", 1});
 }
 
-Sequence read(const Blob& bytes, Allowance& allowance, const StrippedSize& stripped_size) {
+Sequence read(const Blob& bytes, SizeBudget& budget, const StrippedSize& stripped_size) {
   Sequence sequence{{}, bytes};
   for (bool more = true; more; more = has_magic(sequence.rest.head(kib))) {
-    const Archive& archive = sequence.archives.emplace_back(read_archive(sequence.rest, allowance, stripped_size));
-    allowance.check_members(sequence.archives.size() - 1);
-    sequence.rest = sequence.rest.from(archive.framed.size() + archive.zeros_after);
+    const Archive& archive = sequence.archives.emplace_back(read_archive(sequence.rest, budget, stripped_size));
+    budget.check_members(sequence.archives.size() - 1);
+    sequence.rest = sequence.rest.from(archive.original_bytes.size() + archive.zeros_after);
   }
   return sequence;
 }
@@ -135,14 +135,14 @@ Blob write(const Archive& archive) {
   write_entry(archive.end, archive.lower_case, out);
   Blob bytes = out.finish();
   // Only the case of the digits can be different without meaning something else.
-  if (archive.framed.size() == bytes.size() && std::ranges::none_of(archive.entries, is_stripped)) {
-    const Archive original = read_archive(archive.framed, Allowance::unlimited(), {});
+  if (archive.original_bytes.size() == bytes.size() && std::ranges::none_of(archive.entries, is_stripped)) {
+    const Archive original = read_archive(archive.original_bytes, SizeBudget::unlimited(), {});
     const auto same = [](Entry a, const Entry& b) {
       a.index = b.index;
       return a == b;
     };
     if (std::ranges::equal(original.entries, archive.entries, same) && original.end == archive.end)
-      bytes = archive.framed;
+      bytes = archive.original_bytes;
   }
   return Blob::join({bytes, Blob::zeros(archive.zeros_after)});
 }
@@ -157,11 +157,11 @@ Blob write(const Sequence& sequence) {
 
 void confirm_listing(const Archive& archive, const Blob& written) {
   if (std::ranges::any_of(archive.entries, is_stripped)) return;
-  std::vector<listing::Expected> expected;
+  std::vector<libarchive::Expected> expected;
   expected.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries)
     expected.push_back({until_nul(entry.name), S_ISREG(entry.mode) ? std::optional(entry.data.size()) : std::nullopt});
-  listing::confirm(written, listing::Kind::cpio, expected);
+  libarchive::confirm(written, libarchive::Kind::cpio, expected);
 }
 
 }  // namespace canon::cpio

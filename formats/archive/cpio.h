@@ -35,7 +35,7 @@ struct Archive {
   Entry end;
   u64 zeros_after = 0;
   bool lower_case = false;  // of the hex digits, when it is framed again
-  Blob framed;              // the bytes as read, up to those zeros, which are written again while they mean the same
+  Blob original_bytes;      // Without those zeros. write() returns these if nothing has changed.
 };
 
 // An initramfs is several archives in a row, the last of them usually compressed.
@@ -48,7 +48,7 @@ struct Sequence {
 using StrippedSize = std::function<u64(u64)>;
 
 bool has_magic(std::string_view head);
-Sequence read(const Blob& bytes, Allowance& allowance = Allowance::unlimited(), const StrippedSize& stripped_size = {});
+Sequence read(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited(), const StrippedSize& stripped_size = {});
 Blob write(const Archive& archive);
 Blob write(const Sequence& sequence);
 // Throws Bug unless libarchive lists the same entries in `written`. It cannot read the stripped form.

@@ -11,7 +11,7 @@
 #include "support/text/path.h"
 #include "support/text/text.h"
 
-namespace canon::listing {
+namespace canon::libarchive {
 namespace {
 
 class Reader {
@@ -49,12 +49,12 @@ class Reader {
     return entry;
   }
 
-  Blob content(Allowance& allowance) {
+  Blob content(SizeBudget& budget) {
     Spool spool;
     std::string buffer(64 * kib, '\0');
     while (const la_ssize_t count = archive_read_data(handle_.get(), buffer.data(), buffer.size())) {
       if (count < 0) fail();
-      allowance.spend(static_cast<u64>(count));
+      budget.spend(static_cast<u64>(count));
       spool.write({buffer.data(), static_cast<size_t>(count)});
     }
     return spool.finish();
@@ -132,12 +132,12 @@ bool agrees(const Entry& entry, const Expected& expected) {
 
 }  // namespace
 
-void read(const Blob& archive, Kind kind, Allowance* allowance, const std::function<void(Entry&&)>& visit) {
+void read(const Blob& archive, Kind kind, SizeBudget* budget, const std::function<void(Entry&&)>& visit) {
   Reader reader(archive, kind);
   while (std::optional<Entry> entry = reader.next()) {
-    if (allowance != nullptr) {
-      allowance->spend_members(1);
-      entry->content = reader.content(*allowance);
+    if (budget != nullptr) {
+      budget->spend_members(1);
+      entry->content = reader.content(*budget);
     }
     visit(std::move(*entry));
   }
@@ -170,4 +170,4 @@ std::optional<Kind> foreign_kind(const Blob& bytes) {
   return std::nullopt;
 }
 
-}  // namespace canon::listing
+}  // namespace canon::libarchive

@@ -4,7 +4,7 @@
 
 #include "support/bytes/spool.h"
 
-namespace canon::listing {
+namespace canon::libarchive {
 
 enum class Kind : u8 { tar, cpio, zip, seven_zip, iso, cab, lz4, lzip };
 
@@ -17,8 +17,8 @@ struct Entry {
   Blob content;
 };
 
-// With an allowance, the contents are unpacked too. Throws Malformed.
-void read(const Blob& archive, Kind kind, Allowance* allowance, const std::function<void(Entry&&)>& visit);
+// With a budget, the contents are unpacked too. Throws Malformed.
+void read(const Blob& archive, Kind kind, SizeBudget* budget, const std::function<void(Entry&&)>& visit);
 
 struct Expected {
   std::string_view name;
@@ -31,4 +31,4 @@ void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& member
 // The containers that canon opens only to explain a difference.
 std::optional<Kind> foreign_kind(const Blob& bytes);
 
-}  // namespace canon::listing
+}  // namespace canon::libarchive

@@ -63,7 +63,7 @@ void read_debug_table(File& file, const Table& table) {
   constexpr u64 most_rows = 64;
   constexpr u32 reproducible_type = 16;
   constexpr u16 portable_pdb = 0x504D;  // Its "time" is part of the id that finds the PDB.
-  if (table.size > most_rows * row_size) throw Unsupported("its debug table is unusually large");
+  if (table.size > most_rows * row_size) throw Unsupported("the PE debug table is unusually large");
   for (u64 at = table.offset; fits(at - table.offset, row_size, table.size); at += row_size) {
     const std::string row = file.bytes.read(at, row_size);
     if (load<u32>(row, 12) == reproducible_type) file.times_are_hashes = true;
@@ -79,7 +79,7 @@ void read_optional_header(File& file, u64 offset, std::string_view header) {
   constexpr u64 dotnet = 14;
   constexpr u32 strong_name_flag = 8;
   const auto magic = load<u16>(header, 0);
-  if (magic != 0x10B && magic != 0x20B) throw Unsupported("its optional header is of an unknown kind");
+  if (magic != 0x10B && magic != 0x20B) throw Unsupported("the PE optional header is of an unknown kind");
   const u64 entries_at = magic == 0x10B ? 96 : 112;
   const u64 count = load<u32>(header, entries_at - 4);
   const std::string_view entries = header.substr(entries_at, 8 * count);
@@ -88,7 +88,7 @@ void read_optional_header(File& file, u64 offset, std::string_view header) {
   if (const auto table = find_table(file, entries, exports, 8)) {
     if (debug_table && table->offset + 8 > debug_table->offset &&
         table->offset < debug_table->offset + debug_table->size) {
-      throw Unsupported("its export and debug tables overlap");
+      throw Unsupported("the PE export and debug tables overlap");
     }
     file.times.push_back(table->offset + 4);
   }

@@ -147,7 +147,7 @@ Module read(std::string bytes) {
   const auto magic = load<u16>(module.bytes, 0);
   const Version* version = find_version(magic);
   if (version == nullptr) {
-    throw Unsupported(fmt::format("it is bytecode of an unknown Python version (magic {})", magic));
+    throw Unsupported(fmt::format("the bytecode is of an unknown Python version (magic {})", magic));
   }
   const bool has_hash = version->header_size == 16 && (load<u32>(module.bytes, 4) & 1U) != 0;
   if (!has_hash) module.time_offset = version->header_size - 8;
@@ -176,12 +176,12 @@ std::string with_text(const Module& module, u32 offset, std::string_view text) {
 }
 
 SourceName source_of(std::string_view path) {
-  const std::string_view folder = folder_of(path);
+  const std::string_view directory = directory_of(path);
   const std::string_view file = base_name(path);
   const size_t tag = std::min(file.find(".cpython-"), file.find(".pypy"));
-  const bool is_cached = base_name(folder) == "__pycache__";
+  const bool is_cached = base_name(directory) == "__pycache__";
   const std::string_view stem = tag == std::string_view::npos ? without_extension(file) : file.substr(0, tag);
-  return {join_path(is_cached ? folder_of(folder) : folder, std::string(stem) + ".py"),
+  return {join_path(is_cached ? directory_of(directory) : directory, std::string(stem) + ".py"),
           tag != std::string_view::npos || is_cached};
 }
 

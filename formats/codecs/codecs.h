@@ -2,12 +2,12 @@
 // Each store_ function frames the content without compressing it, so no library version shows in the result.
 #pragma once
 
-#include "formats/codecs/pump.h"
+#include "formats/codecs/run_codec.h"
 
 namespace canon::codecs {
 
 // Raw deflate. A right `expected_size` makes it faster; a wrong one does no harm.
-Decoded decode_deflate(const Blob& input, Allowance& allowance, std::optional<u64> expected_size);
+Decoded decode_deflate(const Blob& input, SizeBudget& budget, std::optional<u64> expected_size);
 Blob encode_deflate(const Blob& content, int level);
 Blob store_deflate(const Blob& content);
 // The first `most` bytes of a gzip file's content. The rest is neither unpacked nor checked.
@@ -15,22 +15,22 @@ std::string decode_gzip_head(const Blob& input, u64 most);
 
 enum class XzCheck : u8 { none = 0, crc32 = 1, crc64 = 4, sha256 = 10 };
 // This and decode_lzma throw Unsupported when the stream's dictionary needs more than `memory_limit`.
-Decoded decode_xz(const Blob& input, Allowance& allowance, u64 memory_limit);
+Decoded decode_xz(const Blob& input, SizeBudget& budget, u64 memory_limit);
 Blob encode_xz(const Blob& content, int level, bool extreme, XzCheck check);
 Blob store_xz(const Blob& content, XzCheck check);
 // Without a check, and never equal to a result of store_xz, unless the content is empty.
 Blob store_xz_as_form_1(const Blob& content);
 
-Decoded decode_lzma(const Blob& input, Allowance& allowance, u64 memory_limit);
+Decoded decode_lzma(const Blob& input, SizeBudget& budget, u64 memory_limit);
 Blob encode_lzma(const Blob& content, int level);
 
 // Throws Unsupported for a window over 128 MiB, which the zstd program, dpkg and rpm all refuse.
-Decoded decode_zstd(const Blob& input, Allowance& allowance);
+Decoded decode_zstd(const Blob& input, SizeBudget& budget);
 // With `size_if_small`, content under 128 KiB has its size in the frame's header, which also changes zstd's settings.
 Blob encode_zstd(const Blob& content, int level, bool size_if_small);
 Blob store_zstd(const Blob& content);
 
-Decoded decode_bzip2(const Blob& input, Allowance& allowance);
+Decoded decode_bzip2(const Blob& input, SizeBudget& budget);
 Blob encode_bzip2(const Blob& content, int level);
 
 // Such as "zlib 1.2.13". Compressed bytes can change with these versions.

@@ -12,11 +12,11 @@ namespace {
 constexpr int raw_window = -MAX_WBITS;
 constexpr int gzip_window = 16 + MAX_WBITS;
 
-void point_at(z_stream& stream, const Turn& turn) {
-  stream.next_in = turn.input.data();
-  stream.avail_in = static_cast<uInt>(turn.input.size());
-  stream.next_out = turn.output.data();
-  stream.avail_out = static_cast<uInt>(turn.output.size());
+void point_at(z_stream& stream, const CodecStep& step) {
+  stream.next_in = step.input.data();
+  stream.avail_in = static_cast<uInt>(step.input.size());
+  stream.next_out = step.output.data();
+  stream.avail_out = static_cast<uInt>(step.output.size());
 }
 
 // libdeflate is about three times as fast as zlib, but needs both sides in memory.
@@ -42,8 +42,8 @@ std::optional<Decoded> decode_at_once(const Blob& input, u64 size) {
   return Decoded{spool.finish(), consumed};
 }
 
-int inflate_turn(z_stream& stream, const Turn& turn) {
-  point_at(stream, turn);
+int inflate_step(z_stream& stream, const CodecStep& step) {
+  point_at(stream, step);
   const int result = inflate(&stream, Z_NO_FLUSH);
   if (result == Z_MEM_ERROR) throw std::bad_alloc();
   require(result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR, "the deflate data is corrupt");
@@ -52,15 +52,15 @@ int inflate_turn(z_stream& stream, const Turn& turn) {
 
 }  // namespace
 
-Decoded decode_deflate(const Blob& input, Allowance& allowance, std::optional<u64> expected_size) {
+Decoded decode_deflate(const Blob& input, SizeBudget& budget, std::optional<u64> expected_size) {
   if (const auto decoded = expected_size ? decode_at_once(input, *expected_size) : std::nullopt) {
-    allowance.spend(decoded->content.size());
+    budget.spend(decoded->content.size());
     return *decoded;
   }
   Scoped<z_stream, inflateEnd> stream;
   if (inflateInit2(&stream, raw_window) != Z_OK) throw std::bad_alloc();
-  return pump(input, allowance, [&](const Turn& turn) {
-    const int result = inflate_turn(stream, turn);
+  return run_codec(input, budget, [&](const CodecStep& step) {
+    const int result = inflate_step(stream, step);
     return Progress{stream.avail_in, stream.avail_out, result == Z_STREAM_END};
   });
 }
@@ -72,8 +72,8 @@ std::string decode_gzip_head(const Blob& input, u64 most) {
   Blob rest = input;
   do {  // Once for each member.
     inflateReset(&stream);
-    const auto [content, consumed] = pump(rest, Allowance::unlimited(), [&](const Turn& turn) {
-      const bool done = inflate_turn(stream, turn) == Z_STREAM_END || head.size() + stream.total_out >= most;
+    const auto [content, consumed] = run_codec(rest, SizeBudget::unlimited(), [&](const CodecStep& step) {
+      const bool done = inflate_step(stream, step) == Z_STREAM_END || head.size() + stream.total_out >= most;
       return Progress{stream.avail_in, stream.avail_out, done};
     });
     head += content.head(most - head.size());
@@ -89,9 +89,9 @@ Blob encode_deflate(const Blob& content, int level) {
                    Z_DEFAULT_STRATEGY) != Z_OK) {
     throw std::bad_alloc();
   }
-  return pump(content, [&](const Turn& turn) {
-    point_at(stream, turn);
-    const int result = deflate(&stream, turn.input_ends ? Z_FINISH : Z_NO_FLUSH);
+  return run_codec(content, [&](const CodecStep& step) {
+    point_at(stream, step);
+    const int result = deflate(&stream, step.input_ends ? Z_FINISH : Z_NO_FLUSH);
     return Progress{stream.avail_in, stream.avail_out, result == Z_STREAM_END};
   });
 }

@@ -84,7 +84,7 @@ std::string footer_for(const Blob& content) {
 
 bool has_magic(std::string_view head) { return head.starts_with(magic); }
 
-File read(const Blob& bytes, Allowance& allowance) {
+File read(const Blob& bytes, SizeBudget& budget) {
   require(has_magic(bytes.head(magic.size())), "not a gzip file");
   File file;
   std::vector<Blob> contents;
@@ -92,9 +92,9 @@ File read(const Blob& bytes, Allowance& allowance) {
   std::optional<u64> likely_size = load<u32>(bytes.read(bytes.size() - 4, 4), 0);
   u64 at = 0;
   while (has_magic(bytes.from(at).head(magic.size()))) {
-    allowance.check_members(file.members.size());
+    budget.check_members(file.members.size());
     Header header = read_header(bytes, at);
-    const auto [content, consumed] = codecs::decode_deflate(bytes.from(at), allowance, likely_size);
+    const auto [content, consumed] = codecs::decode_deflate(bytes.from(at), budget, likely_size);
     require(bytes.read(at + consumed, footer_size) == footer_for(content), "the gzip CRC or size does not match");
     file.members.push_back({std::move(header), bytes.slice(at, consumed + footer_size)});
     contents.push_back(content);
@@ -124,7 +124,7 @@ Member pack(Header header, const Blob& content, std::optional<int> level) {
   return {std::move(header), Blob::join({data, Blob(footer_for(content))})};
 }
 
-bool has_rigid_layout(const File& file) {
+bool has_fixed_layout(const File& file) {
   return std::ranges::any_of(file.members, [&](const Member& member) {
     return member.header.extra || (member.header.comment && &member != file.members.data());
   });

@@ -31,13 +31,13 @@ struct File {
 };
 
 bool has_magic(std::string_view head);
-File read(const Blob& bytes, Allowance& allowance);
+File read(const Blob& bytes, SizeBudget& budget);
 Blob write(const File& file);
 
 // Without a level, the content is stored.
 Member pack(Header header, const Blob& content, std::optional<int> level);
 
 // Whether merging the members would lose or break something: dictzip and BGZF keep offsets in the extra field.
-bool has_rigid_layout(const File& file);
+bool has_fixed_layout(const File& file);
 
 }  // namespace canon::gzip

@@ -41,32 +41,32 @@ codecs::XzCheck xz_check(const Blob& frame) {
   using enum codecs::XzCheck;
   const auto check = static_cast<codecs::XzCheck>(load<u8>(frame.head(longest_magic), 7));
   if (check != none && check != crc32 && check != crc64 && check != sha256)
-    throw Unsupported("its xz check is unknown");
+    throw Unsupported("the xz stream has an unknown kind of check");
   return check;
 }
 
-codecs::Decoded decode_frame(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit) {
-  if (codec == Codec::xz) return codecs::decode_xz(bytes, allowance, xz_memory_limit);
-  if (codec == Codec::lzma) return codecs::decode_lzma(bytes, allowance, xz_memory_limit);
-  return codec == Codec::zstd ? codecs::decode_zstd(bytes, allowance) : codecs::decode_bzip2(bytes, allowance);
+codecs::Decoded decode_frame(const Blob& bytes, Codec codec, SizeBudget& budget, u64 xz_memory_limit) {
+  if (codec == Codec::xz) return codecs::decode_xz(bytes, budget, xz_memory_limit);
+  if (codec == Codec::lzma) return codecs::decode_lzma(bytes, budget, xz_memory_limit);
+  return codec == Codec::zstd ? codecs::decode_zstd(bytes, budget) : codecs::decode_bzip2(bytes, budget);
 }
 
-void unpack_frames(Stream& stream, Blob rest, Allowance& allowance, u64 xz_memory_limit) {
+void unpack_frames(Stream& stream, Blob rest, SizeBudget& budget, u64 xz_memory_limit) {
   const Codec codec = stream.encoding.codec;
   std::vector<Blob> contents;
   for (bool more = true; more;) {
-    allowance.check_members(contents.size());
-    const auto [content, consumed] = decode_frame(rest, codec, allowance, xz_memory_limit);
+    budget.check_members(contents.size());
+    const auto [content, consumed] = decode_frame(rest, codec, budget, xz_memory_limit);
     if (codec == Codec::xz) {
       if (contents.empty()) stream.encoding.check = xz_check(rest);
       // One frame in place of several would keep only the first kind of check.
-      stream.rigid = stream.rigid || xz_check(rest) != stream.encoding.check;
+      stream.has_fixed_layout = stream.has_fixed_layout || xz_check(rest) != stream.encoding.check;
     }
     contents.push_back(content);
     rest = rest.from(consumed);
     const Blob next = rest.from(codec == Codec::xz ? xz_padding(rest) : 0);
     const bool skippable = codec == Codec::zstd && is_skippable_zstd_frame(next.head(longest_magic));
-    stream.rigid = stream.rigid || skippable;
+    stream.has_fixed_layout = stream.has_fixed_layout || skippable;
     more = skippable || detect_codec(next.head(longest_magic)) == codec;
     stream.padded = stream.padded || (more && next.size() != rest.size());
     if (more) rest = next;
@@ -128,18 +128,18 @@ std::string codec_versions() {
       ", ");
 }
 
-Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit) {
+Stream unpack(const Blob& bytes, Codec codec, SizeBudget& budget, u64 xz_memory_limit) {
   Stream stream;
   stream.encoding = {codec, default_level(codec)};
   if (codec == Codec::none) {
     stream.content = bytes;
   } else if (codec == Codec::gzip) {
-    const gzip::File file = gzip::read(bytes, allowance);
+    const gzip::File file = gzip::read(bytes, budget);
     stream.content = file.content;
     stream.trailer = file.trailer;
-    stream.rigid = gzip::has_rigid_layout(file) || file.members[0].header.comment;
+    stream.has_fixed_layout = gzip::has_fixed_layout(file) || file.members[0].header.comment;
   } else {
-    unpack_frames(stream, bytes, allowance, xz_memory_limit);
+    unpack_frames(stream, bytes, budget, xz_memory_limit);
   }
   stream.packed = {bytes, stream.content};
   return stream;
@@ -147,9 +147,9 @@ Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memor
 
 std::string unpack_head(const Blob& bytes, Codec codec, u64 most) {
   if (codec == Codec::gzip) return codecs::decode_gzip_head(bytes, most);
-  Allowance allowance;
-  allowance.stop_decoding_at(most);
-  return decode_frame(bytes, codec, allowance, UINT64_MAX).content.head(most);
+  SizeBudget budget;
+  budget.stop_decoding_at(most);
+  return decode_frame(bytes, codec, budget, UINT64_MAX).content.head(most);
 }
 
 Blob pack(const Stream& stream) {
@@ -157,7 +157,9 @@ Blob pack(const Stream& stream) {
   return Blob::join({encode(stream.content, stream.encoding), stream.trailer});
 }
 
-const Blob& settle(Stream& stream) { return stream.packed.emplace(Stream::Packed{pack(stream), stream.content}).bytes; }
+const Blob& compress_and_cache(Stream& stream) {
+  return stream.packed.emplace(Stream::Packed{pack(stream), stream.content}).bytes;
+}
 
 std::string describe_encoding(const Stream& stream) {
   std::string text(codec_name(stream.encoding.codec));

@@ -21,8 +21,8 @@ struct Stream {
   Blob content;
   Blob trailer;
   int frames = 1;
-  bool rigid = false;   // It holds more than content, such as a seek table, so it cannot be packed again.
-  bool padded = false;  // Zeros lie between its frames.
+  bool has_fixed_layout = false;  // It holds more than content, such as a seek table, so it cannot be packed again.
+  bool padded = false;            // Zeros lie between its frames.
 
   struct Packed {
     Blob bytes;
@@ -40,12 +40,12 @@ std::string_view xz_check_name(codecs::XzCheck check);
 std::string codec_versions();
 
 // `xz_memory_limit` is that of the stream's usual reader, for xz and lzma. A stream that needs more is Unsupported.
-Stream unpack(const Blob& bytes, Codec codec, Allowance& allowance, u64 xz_memory_limit = UINT64_MAX);
+Stream unpack(const Blob& bytes, Codec codec, SizeBudget& budget, u64 xz_memory_limit = UINT64_MAX);
 // The first `most` bytes of the content, or fewer. The rest is neither unpacked nor checked.
 std::string unpack_head(const Blob& bytes, Codec codec, u64 most);
 Blob pack(const Stream& stream);
 // Packs once, and keeps the result for later calls of pack.
-const Blob& settle(Stream& stream);
+const Blob& compress_and_cache(Stream& stream);
 // The codec, and what the stream's header tells of its settings.
 std::string describe_encoding(const Stream& stream);
 

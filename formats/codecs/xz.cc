@@ -22,18 +22,18 @@ void check_start(lzma_ret result) {
   if (result != LZMA_OK) throw Failure("liblzma refused its settings");
 }
 
-Progress advance(lzma_stream& stream, const Turn& turn) {
-  stream.next_in = turn.input.data();
-  stream.avail_in = turn.input.size();
-  stream.next_out = turn.output.data();
-  stream.avail_out = turn.output.size();
-  const lzma_ret result = lzma_code(&stream, turn.input_ends ? LZMA_FINISH : LZMA_RUN);
+Progress advance(lzma_stream& stream, const CodecStep& step) {
+  stream.next_in = step.input.data();
+  stream.avail_in = step.input.size();
+  stream.next_out = step.output.data();
+  stream.avail_out = step.output.size();
+  const lzma_ret result = lzma_code(&stream, step.input_ends ? LZMA_FINISH : LZMA_RUN);
   if (result == LZMA_MEM_ERROR) throw std::bad_alloc();
   if (result == LZMA_MEMLIMIT_ERROR) {
     throw Unsupported(fmt::format("the compression dictionary needs more than the {} of memory that its reader allows",
                                   human_size(lzma_memlimit_get(&stream))));
   }
-  if (result == LZMA_OPTIONS_ERROR) throw Unsupported("its xz filter is unknown");
+  if (result == LZMA_OPTIONS_ERROR) throw Unsupported("the xz stream uses an unknown filter");
   require(result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR, "the xz data is corrupt");
   return {stream.avail_in, stream.avail_out, result == LZMA_STREAM_END};
 }
@@ -105,10 +105,10 @@ Blob store_block(const Blob& content, XzCheck check, char dictionary) {
 
 }  // namespace
 
-Decoded decode_xz(const Blob& input, Allowance& allowance, u64 memory_limit) {
+Decoded decode_xz(const Blob& input, SizeBudget& budget, u64 memory_limit) {
   Stream stream;
   check_start(lzma_stream_decoder(&stream, memory_limit, 0));
-  return pump(input, allowance, [&](const Turn& turn) { return advance(stream, turn); });
+  return run_codec(input, budget, [&](const CodecStep& step) { return advance(stream, step); });
 }
 
 // The threaded encoder gives the same bytes at any thread count, and is what dpkg-deb uses.
@@ -121,23 +121,23 @@ Blob encode_xz(const Blob& content, int level, bool extreme, XzCheck check) {
   options.check = static_cast<lzma_check>(check);
   Stream stream;
   check_start(lzma_stream_encoder_mt(&stream, &options));
-  return pump(content, [&](const Turn& turn) { return advance(stream, turn); });
+  return run_codec(content, [&](const CodecStep& step) { return advance(stream, step); });
 }
 
 Blob store_xz(const Blob& content, XzCheck check) { return store_block(content, check, dictionary_96_kib); }
 Blob store_xz_as_form_1(const Blob& content) { return store_block(content, XzCheck::none, dictionary_64_kib); }
 
-Decoded decode_lzma(const Blob& input, Allowance& allowance, u64 memory_limit) {
+Decoded decode_lzma(const Blob& input, SizeBudget& budget, u64 memory_limit) {
   Stream stream;
   check_start(lzma_alone_decoder(&stream, memory_limit));
-  return pump(input, allowance, [&](const Turn& turn) { return advance(stream, turn); });
+  return run_codec(input, budget, [&](const CodecStep& step) { return advance(stream, step); });
 }
 
 Blob encode_lzma(const Blob& content, int level) {
   const lzma_options_lzma options = preset(level);
   Stream stream;
   check_start(lzma_alone_encoder(&stream, &options));
-  return pump(content, [&](const Turn& turn) { return advance(stream, turn); });
+  return run_codec(content, [&](const CodecStep& step) { return advance(stream, step); });
 }
 
 std::string xz_version() { return std::string("xz ") + lzma_version_string(); }

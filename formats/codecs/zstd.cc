@@ -28,16 +28,17 @@ void check_window(const Blob& frame) {
 
 }  // namespace
 
-Decoded decode_zstd(const Blob& input, Allowance& allowance) {
+Decoded decode_zstd(const Blob& input, SizeBudget& budget) {
   const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> decoder(ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!decoder) throw std::bad_alloc();
   check_window(input);
-  return pump(input, allowance, [&](const Turn& turn) {
-    ZSTD_inBuffer in{turn.input.data(), turn.input.size(), 0};
-    ZSTD_outBuffer out{turn.output.data(), turn.output.size(), 0};
+  return run_codec(input, budget, [&](const CodecStep& step) {
+    ZSTD_inBuffer in{step.input.data(), step.input.size(), 0};
+    ZSTD_outBuffer out{step.output.data(), step.output.size(), 0};
     const size_t result = ZSTD_decompressStream(decoder.get(), &out, &in);
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
-    if (ZSTD_getErrorCode(result) == ZSTD_error_dictionary_wrong) throw Unsupported("it needs a zstd dictionary");
+    if (ZSTD_getErrorCode(result) == ZSTD_error_dictionary_wrong)
+      throw Unsupported("the zstd stream needs a dictionary");
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge) throw Unsupported(window_too_wide);
     require(ZSTD_isError(result) == 0, "the zstd data is corrupt");
     return Progress{in.size - in.pos, out.size - out.pos, result == 0};
@@ -54,10 +55,10 @@ Blob encode_zstd(const Blob& content, int level, bool size_if_small) {
   checked(ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_nbWorkers, static_cast<int>(threads.count())));
   if (size_if_small && content.size() < ZSTD_CStreamInSize())
     checked(ZSTD_CCtx_setPledgedSrcSize(encoder.get(), content.size()));
-  return pump(content, [&](const Turn& turn) {
-    ZSTD_inBuffer in{turn.input.data(), turn.input.size(), 0};
-    ZSTD_outBuffer out{turn.output.data(), turn.output.size(), 0};
-    const bool ending = turn.input.empty();
+  return run_codec(content, [&](const CodecStep& step) {
+    ZSTD_inBuffer in{step.input.data(), step.input.size(), 0};
+    ZSTD_outBuffer out{step.output.data(), step.output.size(), 0};
+    const bool ending = step.input.empty();
     size_t left = 0;
     do {  // With workers, a call may return before anything has moved.
       left = checked(ZSTD_compressStream2(encoder.get(), &out, &in, ending ? ZSTD_e_end : ZSTD_e_continue));

@@ -9,13 +9,13 @@ constexpr std::string_view signature = "\x89PNG\r\n\x1A\n";
 
 bool has_magic(std::string_view head) { return head.starts_with(signature); }
 
-Image read(const Blob& bytes, Allowance& allowance) {
+Image read(const Blob& bytes, SizeBudget& budget) {
   require(has_magic(bytes.head(signature_size)), "not a PNG file");
   Image image;
   u64 at = signature_size;
   while (image.chunks.empty() || image.chunks.back().type != "IEND") {
     require(fits(at, chunk_overhead, bytes.size()), "the PNG is truncated");
-    allowance.check_members(image.chunks.size());
+    budget.check_members(image.chunks.size());
     const std::string header = bytes.read(at, 8);
     const Blob data = bytes.slice(at + header.size(), load<u32>(header, 0, big));
     at += chunk_overhead + data.size();

@@ -20,7 +20,7 @@ inline constexpr u64 signature_size = 8;
 inline constexpr u64 chunk_overhead = 12;
 
 bool has_magic(std::string_view head);
-Image read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
+Image read(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited());
 Blob write(const Image& image);
 u32 true_crc(const Chunk& chunk);
 

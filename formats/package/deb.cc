@@ -17,7 +17,7 @@ auto& members_of(tar::Archive& archive) { return archive.entries; }
 auto& member_named(auto& archive, std::string_view stem) {
   auto& members = members_of(archive);
   const auto matches = [&](const auto& member) { return clean_path(member.name).starts_with(stem); };
-  if (std::ranges::count_if(members, matches) != 1) throw Malformed(fmt::format("it needs exactly one {}", stem));
+  if (std::ranges::count_if(members, matches) != 1) throw Malformed(fmt::format("a deb needs exactly one {}", stem));
   return *std::ranges::find_if(members, matches);
 }
 
@@ -28,23 +28,23 @@ Codec codec_named_by(std::string_view name, std::string_view stem) {
   throw Unsupported(fmt::format("the compression of {} is unknown", name));
 }
 
-Tarball read_tarball(const auto& member, std::string_view stem, Allowance& allowance) {
+Tarball read_tarball(const auto& member, std::string_view stem, SizeBudget& budget) {
   const std::string name = clean_path(member.name);
   try {
-    Stream stream = unpack(member.data, codec_named_by(name, stem), allowance);
-    if (stream.rigid || stream.frames > 1 || !stream.trailer.empty()) {
+    Stream stream = unpack(member.data, codec_named_by(name, stem), budget);
+    if (stream.has_fixed_layout || stream.frames > 1 || !stream.trailer.empty()) {
       throw Unsupported(name + " holds more than one compressed stream");
     }
-    tar::Archive archive = tar::read(stream.content, allowance);
+    tar::Archive archive = tar::read(stream.content, budget);
     return {std::move(stream), std::move(archive)};
   } catch (const Malformed& error) {
     throw Malformed(fmt::format("{}: {}", name, error.what()));
   }
 }
 
-std::variant<ar::Archive, tar::Archive> read_wrapper(const Blob& bytes, Allowance& allowance) {
-  if (ar::has_magic(bytes.head(tar::block_size))) return ar::read(bytes, allowance);
-  return tar::read(bytes, allowance);
+std::variant<ar::Archive, tar::Archive> read_wrapper(const Blob& bytes, SizeBudget& budget) {
+  if (ar::has_magic(bytes.head(tar::block_size))) return ar::read(bytes, budget);
+  return tar::read(bytes, budget);
 }
 
 void rename(ar::Member& member, std::string_view from, std::string_view to) {
@@ -69,26 +69,26 @@ bool has_magic(std::string_view head) {
          clean_path(tar::first_name(head)) == "debian-binary";
 }
 
-Package read(const Blob& bytes, Allowance& allowance) {
-  Package package{read_wrapper(bytes, allowance), {}, {}};
+Package read(const Blob& bytes, SizeBudget& budget) {
+  Package package{read_wrapper(bytes, budget), {}, {}};
   std::visit(
       [&](auto& wrapper) {
         if (!member_named(wrapper, "debian-binary").data.head(2).starts_with("2."))
-          throw Unsupported("its format version is not 2");
-        package.control = read_tarball(member_named(wrapper, control_stem), control_stem, allowance);
-        package.data = read_tarball(member_named(wrapper, data_stem), data_stem, allowance);
+          throw Unsupported("the deb's format version is not 2");
+        package.control = read_tarball(member_named(wrapper, control_stem), control_stem, budget);
+        package.data = read_tarball(member_named(wrapper, data_stem), data_stem, budget);
       },
       package.wrapper);
-  require(control_file(package, "control") != nullptr, "it has no control file");
+  require(control_file(package, "control") != nullptr, "the deb has no control file");
   return package;
 }
 
 Blob read_control_tar(const Blob& bytes) {
   return std::visit(
       [](auto wrapper) {
-        return read_tarball(member_named(wrapper, control_stem), control_stem, Allowance::unlimited()).stream.content;
+        return read_tarball(member_named(wrapper, control_stem), control_stem, SizeBudget::unlimited()).stream.content;
       },
-      read_wrapper(bytes, Allowance::unlimited()));
+      read_wrapper(bytes, SizeBudget::unlimited()));
 }
 
 Blob write(const Package& package) {

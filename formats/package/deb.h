@@ -22,7 +22,7 @@ struct Package {
 };
 
 bool has_magic(std::string_view head);
-Package read(const Blob& bytes, Allowance& allowance);
+Package read(const Blob& bytes, SizeBudget& budget);
 // Unpacks nothing else.
 Blob read_control_tar(const Blob& bytes);
 Blob write(const Package& package);

@@ -6,10 +6,10 @@
 namespace canon {
 namespace {
 
-// The type of the content decides, never whether it changed: else a build that was already canonical would keep
-// its own compressor's bytes, and the two would not converge.
+// The payload's format decides, never whether the payload changed. Otherwise a build that was already canonical would
+// keep its own compressor's bytes, and the two would not converge.
 void choose_encoding(Stream& stream, const Context& context) {
-  if (stream.rigid || !(context.policy.store || context.editable_parts[0])) return;
+  if (stream.has_fixed_layout || !(context.policy.store || context.parts_with_passes[0])) return;
   stream.encoding.level = context.policy.level_or(default_level(stream.encoding.codec));
   stream.packed.reset();
   stream.frames = 1;
@@ -26,14 +26,14 @@ void keep_xz_framing_of_form_1(Stream& stream) {
        stream.packed->bytes == Blob::join({codecs::store_xz_as_form_1(stream.packed->content), stream.trailer}));
 }
 
-Outcome decline(const Stream& stream, const Policy& policy) {
-  if (stream.padded && policy.keep_vouched)
-    return Declined{"zeros lie between the compressed streams, and their offsets may matter", {}};
+std::optional<Refusal> decline(const Stream& stream, const Policy& policy) {
+  if (stream.padded && policy.preserve_signed)
+    return Refusal{"zeros lie between the compressed streams, and their offsets may matter", {}};
   return decline_trailer(stream.trailer, policy);
 }
 
 Parts parts(Stream& stream, const Context& /*context*/) {
-  return {{{"", &stream.content, stream.rigid ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
+  return {{{"", &stream.content, stream.has_fixed_layout ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
 }
 
 Description describe(const Stream& stream, std::string_view pass) {
@@ -51,7 +51,7 @@ Format<Stream> format_for() {
   return {
       .name = codec_name(codec),
       .sniff = [](const Head& head) { return detect_codec(head.bytes) == codec; },
-      .read = [](const Blob& bytes, Allowance& allowance) { return unpack(bytes, codec, allowance); },
+      .read = [](const Blob& bytes, SizeBudget& budget) { return unpack(bytes, codec, budget); },
       .write = pack,
       .passes = {{pass, always<choose_encoding>}},
       .describe = [](const Stream& stream, const Policy&) { return describe(stream, pass.name); },
@@ -60,9 +60,11 @@ Format<Stream> format_for() {
   };
 }
 
-constexpr PassInfo xz_pass{"xz.encoding", "compress again at level 6, if passes edit the content's type"};
-constexpr PassInfo zstd_pass{"zstd.encoding", "compress again at level 19, if passes edit the content's type"};
-constexpr PassInfo bzip2_pass{"bzip2.encoding", "compress again at level 9, if passes edit the content's type"};
+constexpr PassInfo xz_pass{"xz.encoding", "recompress at level 6 when the payload is a format that canon normalizes"};
+constexpr PassInfo zstd_pass{"zstd.encoding",
+                             "recompress at level 19 when the payload is a format that canon normalizes"};
+constexpr PassInfo bzip2_pass{"bzip2.encoding",
+                              "recompress at level 9 when the payload is a format that canon normalizes"};
 
 }  // namespace
 

@@ -19,7 +19,7 @@ constexpr PassInfo time_pass{"cpio.mtime", "set entries' times to the epoch"};
 constexpr PassInfo owner_pass{"cpio.owner",
                               "give entries to root when they all share one owner and none is setuid or setgid"};
 constexpr PassInfo order_pass{"cpio.order", "sort entries by name"};
-constexpr PassInfo encoding_pass{"cpio.encoding", "renumber inodes; write headers and padding one way"};
+constexpr PassInfo encoding_pass{"cpio.encoding", "renumber inodes; write headers and padding canonically"};
 
 using LinkSet = std::vector<size_t>;
 
@@ -44,33 +44,34 @@ std::vector<LinkSet> link_sets(const Archive& archive) {
   return sets;
 }
 
-size_t carrier_of(const Archive& archive, const LinkSet& set) {
+size_t data_owner_of(const Archive& archive, const LinkSet& set) {
   const auto found = std::find_if(set.rbegin(), set.rend(), [&](size_t i) { return !archive.entries[i].data.empty(); });
   return found == set.rend() ? set.back() : *found;
 }
 
 bool copies_agree(const Archive& archive, const LinkSet& set) {
-  const Blob& data = archive.entries[carrier_of(archive, set)].data;
+  const Blob& data = archive.entries[data_owner_of(archive, set)].data;
   return std::ranges::all_of(
       set, [&](size_t i) { return archive.entries[i].data.empty() || archive.entries[i].data == data; });
 }
 
 void place_data(Archive& archive, const LinkSet& set) {
-  const Blob data = archive.entries[carrier_of(archive, set)].data;
+  const Blob data = archive.entries[data_owner_of(archive, set)].data;
   for (const size_t index : set) {
     Entry& entry = archive.entries[index];
     entry.data = index == set.back() || entry.dialect == Dialect::odc || !S_ISREG(entry.mode) ? data : Blob();
   }
 }
 
-Outcome decline(const Sequence& sequence, const Policy& policy) {
+std::optional<Refusal> decline(const Sequence& sequence, const Policy& policy) {
   // In an initramfs, a compressed archive may follow. The kernel reads on to find it.
   const bool is_initramfs = detect_codec(sequence.rest.head(kib)) != Codec::none ||
-                            listing::foreign_kind(sequence.rest) == listing::Kind::lz4;
-  if (Outcome declined = is_initramfs ? std::nullopt : decline_trailer(sequence.rest, policy)) return declined;
+                            libarchive::foreign_kind(sequence.rest) == libarchive::Kind::lz4;
+  if (std::optional<Refusal> declined = is_initramfs ? std::nullopt : decline_trailer(sequence.rest, policy))
+    return declined;
   for (const Archive& archive : sequence.archives) {
     if (!archive.entries.empty() && archive.entries[0].name == "sw-description")
-      return Declined{"sw-description describes its exact bytes", {}};
+      return Refusal{"sw-description records the archive's exact bytes", {}};
     for (const LinkSet& set : link_sets(archive)) {
       const Entry& first = archive.entries[set[0]];
       const auto is_alike = [&](size_t i) {
@@ -80,7 +81,7 @@ Outcome decline(const Sequence& sequence, const Policy& policy) {
                (first.dialect != Dialect::odc || other.data.size() == first.data.size());
       };
       if (!copies_agree(archive, set) || !std::ranges::all_of(set, is_alike))
-        return Declined{fmt::format("the hard links of {} disagree", path_of(first)), {}};
+        return Refusal{fmt::format("the hard links of {} disagree", path_of(first)), {}};
     }
   }
   return std::nullopt;
@@ -88,7 +89,7 @@ Outcome decline(const Sequence& sequence, const Policy& policy) {
 
 Parts parts(Sequence& sequence, const Context& context) {
   Parts parts;
-  std::vector<size_t> carriers;
+  std::vector<size_t> data_owners;
   for (Archive& archive : sequence.archives) {
     const size_t base = parts.list.size();
     for (Entry& entry : archive.entries) {
@@ -97,13 +98,13 @@ Parts parts(Sequence& sequence, const Context& context) {
                             context.time_after(time_pass.name, time), false,
                             S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""});
     }
-    carriers.resize(parts.list.size());
+    data_owners.resize(parts.list.size());
     for (const LinkSet& set : link_sets(archive)) {
-      const size_t carrier = base + carrier_of(archive, set);
-      for (const size_t index : set) carriers[base + index] = carrier;
+      const size_t data_owner = base + data_owner_of(archive, set);
+      for (const size_t index : set) data_owners[base + index] = data_owner;
     }
   }
-  share_hard_links(parts.list, carriers);
+  share_hard_links(parts.list, data_owners);
   if (!sequence.rest.empty()) parts.list.push_back({"", &sequence.rest, Part::Use::normalize, {}, {}});
   return parts;
 }
@@ -128,18 +129,18 @@ void remove_umask(Sequence& sequence) {
   for_each_entry(sequence, [&](Entry& entry) { entry.mode = umask.fix(entry.mode); });
 }
 
-Outcome sort_entries(Sequence& sequence, const Context& /*context*/) {
-  Outcome declined;
+std::optional<Refusal> sort_entries(Sequence& sequence, const Context& /*context*/) {
+  std::optional<Refusal> declined;
   for (Archive& archive : sequence.archives) {
-    std::vector<Placement> placements;
-    placements.reserve(archive.entries.size());
-    for (const Entry& entry : archive.entries) placements.push_back({path_of(entry), entry.mode});
-    Ordering ordering = order_entries(placements);
+    std::vector<SortKey> sort_keys;
+    sort_keys.reserve(archive.entries.size());
+    for (const Entry& entry : archive.entries) sort_keys.push_back({path_of(entry), entry.mode});
+    Ordering ordering = order_entries(sort_keys);
     if (!ordering.moves()) continue;
     const std::vector<LinkSet> sets = link_sets(archive);
-    if (ordering.repeats_names && sets.size() < placements.size())
-      ordering.hazard = Declined{"it has hard links and a name that occurs twice, so order matters", {}};
-    if (!ordering.hazard) ordering.hazard = find_late_directory(placements);
+    if (ordering.repeats_names && sets.size() < sort_keys.size())
+      ordering.hazard = Refusal{"the archive has hard links and a name that occurs twice, so order matters", {}};
+    if (!ordering.hazard) ordering.hazard = find_late_directory(sort_keys);
     if (ordering.hazard) {
       declined = ordering.hazard;
       continue;
@@ -151,7 +152,7 @@ Outcome sort_entries(Sequence& sequence, const Context& /*context*/) {
   return declined;
 }
 
-void reframe(Sequence& sequence) {
+void canonicalize_headers(Sequence& sequence) {
   constexpr u64 block_size = 512;
   for (Archive& archive : sequence.archives) {
     u64 inode = 0;
@@ -168,7 +169,7 @@ void reframe(Sequence& sequence) {
     }
     Entry& end = archive.end;
     end.inode = end.time = end.device_major = end.device_minor = 0;
-    archive.framed = {};
+    archive.original_bytes = {};
     archive.zeros_after = 0;
     archive.zeros_after = padding_to(write(archive).size(), block_size);
   }
@@ -182,16 +183,16 @@ u32 sum_of_bytes(const Blob& data) {
   return sum;
 }
 
-void derive(Sequence& sequence, Ledger& ledger) {
+void derive(Sequence& sequence, DerivedValues& derived) {
   for (Archive& archive : sequence.archives) {
-    for (const LinkSet& set : ledger.checking() ? std::vector<LinkSet>() : link_sets(archive)) {
+    for (const LinkSet& set : derived.checking() ? std::vector<LinkSet>() : link_sets(archive)) {
       if (!copies_agree(archive, set)) place_data(archive, set);
     }
   }
   for_each_entry(sequence, [&](Entry& entry) {
     if (entry.dialect != Dialect::crc || !S_ISREG(entry.mode) || entry.data.empty()) return;
     const u32 sum = sum_of_bytes(entry.data);
-    if (ledger.must_update(sum == entry.checksum, [&] { return "the checksum does not match " + path_of(entry); }))
+    if (derived.needs_update(sum == entry.checksum, [&] { return "the checksum does not match " + path_of(entry); }))
       entry.checksum = sum;
   });
 }
@@ -247,13 +248,13 @@ canon::Handler canon::cpio_handler() {
   return make_handler<Sequence>({
       .name = "cpio",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = [](const Blob& bytes, Allowance& allowance) { return cpio::read(bytes, allowance); },
+      .read = [](const Blob& bytes, SizeBudget& budget) { return cpio::read(bytes, budget); },
       .write = cpio::write,
       .passes = {{time_pass, always<fix_times>},
                  {owner_pass, always<reset_owners>},
                  {umask_pass, always<remove_umask>},
                  {order_pass, sort_entries},
-                 {encoding_pass, always<reframe>}},
+                 {encoding_pass, always<canonicalize_headers>}},
       .describe = describe,
       .decline = decline,
       .parts = parts,

@@ -12,15 +12,16 @@ namespace {
 
 constexpr PassInfo time_pass{"gzip.mtime", "clear the time in the header, or clamp it"};
 constexpr PassInfo header_pass{"gzip.header", "drop the original name and the header's CRC; name Unix as the system"};
-constexpr PassInfo encoding_pass{"gzip.encoding", "compress again at level 9, if passes edit the content's type"};
+constexpr PassInfo encoding_pass{"gzip.encoding",
+                                 "recompress at level 9 when the payload is a format that canon normalizes"};
 
 struct Gzip {
   gzip::File file;
   Blob packed_content;  // what the members hold, which a part may have replaced in `file`
 };
 
-Gzip read(const Blob& bytes, Allowance& allowance) {
-  gzip::File file = gzip::read(bytes, allowance);
+Gzip read(const Blob& bytes, SizeBudget& budget) {
+  gzip::File file = gzip::read(bytes, budget);
   const Blob content = file.content;
   return {std::move(file), content};
 }
@@ -31,14 +32,14 @@ void repack(Gzip& doc, std::optional<int> level) {
 }
 
 // Alpine's packages sign their compressed members, headers included.
-Outcome decline(const Gzip& doc, const Policy& policy) {
-  if (Outcome declined = decline_trailer(doc.file.trailer, policy)) return declined;
+std::optional<Refusal> decline(const Gzip& doc, const Policy& policy) {
+  if (std::optional<Refusal> declined = decline_trailer(doc.file.trailer, policy)) return declined;
   if (doc.file.members.size() == 1) return std::nullopt;
   const std::string head = doc.file.content.head(kib + tar::block_size);
   for (size_t at = 0; at < head.size(); at += tar::block_size) {
     const std::string_view name = tar::first_name(std::string_view(head).substr(at));
     if (name.starts_with(".SIGN.") || name == ".PKGINFO")
-      return Declined{"an Alpine package signs its compressed bytes", {}};
+      return Refusal{"an Alpine package signs its compressed bytes", {}};
   }
   return std::nullopt;
 }
@@ -61,16 +62,16 @@ void clear_headers(Gzip& doc) {
 }
 
 void choose_encoding(Gzip& doc, const Context& context) {
-  if (gzip::has_rigid_layout(doc.file) || !(context.policy.store || context.editable_parts[0])) return;
+  if (gzip::has_fixed_layout(doc.file) || !(context.policy.store || context.parts_with_passes[0])) return;
   repack(doc, context.policy.level_or(default_level(Codec::gzip)));
 }
 
 Parts parts(Gzip& doc, const Context& /*context*/) {
   return {
-      {{"", &doc.file.content, gzip::has_rigid_layout(doc.file) ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
+      {{"", &doc.file.content, gzip::has_fixed_layout(doc.file) ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
 }
 
-void derive(Gzip& doc, Ledger& /*ledger*/) {
+void derive(Gzip& doc, DerivedValues& /*derived*/) {
   if (doc.file.content != doc.packed_content) repack(doc, default_level(Codec::gzip));
 }
 

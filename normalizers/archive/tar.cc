@@ -27,44 +27,48 @@ bool is_inode_record(const Record& record) { return is_one_of(record.key, {"SCHI
 bool is_global(const Entry& entry) { return entry.type == global_header; }
 std::string path_of(const Entry& entry) { return is_global(entry) ? "pax_global_header" : clean_path(entry.name); }
 
-Outcome find_link_hazard(const Archive& archive, const std::vector<size_t>& carriers, bool repeats_names) {
-  for (size_t i = 0; i < carriers.size(); ++i) {
+std::optional<Refusal> find_link_hazard(const Archive& archive, const std::vector<size_t>& data_owners,
+                                        bool repeats_names) {
+  for (size_t i = 0; i < data_owners.size(); ++i) {
     const Entry& link = archive.entries[i];
     if (link.type != hard_link) continue;
-    const Entry& target = archive.entries[carriers[i]];
+    const Entry& target = archive.entries[data_owners[i]];
     const bool alike =
         link.mode == target.mode && link.owner == target.owner && link.slack.empty() && target.slack.empty();
     if (repeats_names || target.type != regular || target.sparse || !alike) {
-      return Declined{fmt::format("what the hard link {} gets depends on the order", clean_path(link.name)), {}};
+      return Refusal{
+          fmt::format("the content of the hard link {} depends on the order of the entries", clean_path(link.name)),
+          {}};
     }
   }
   return std::nullopt;
 }
 
 // Readers need the data under the first name of a set.
-void move_data_to_first_names(Archive& archive, const std::vector<size_t>& order, const std::vector<size_t>& carriers) {
+void move_data_to_first_names(Archive& archive, const std::vector<size_t>& order,
+                              const std::vector<size_t>& data_owners) {
   std::vector<Entry>& entries = archive.entries;
   std::vector<size_t> first(entries.size(), unpaired);
   for (const size_t index : order) {
-    const size_t carrier = carriers[index];
-    if (first[carrier] != unpaired) {
-      entries[index].link = entries[first[carrier]].name;
+    const size_t data_owner = data_owners[index];
+    if (first[data_owner] != unpaired) {
+      entries[index].link = entries[first[data_owner]].name;
       continue;
     }
-    first[carrier] = index;
-    if (index == carrier) continue;
-    std::swap(entries[index], entries[carrier]);
-    std::swap(entries[index].name, entries[carrier].name);
+    first[data_owner] = index;
+    if (index == data_owner) continue;
+    std::swap(entries[index], entries[data_owner]);
+    std::swap(entries[index].name, entries[data_owner].name);
   }
 }
 
-Outcome decline(const Archive& archive, const Policy& policy) {
+std::optional<Refusal> decline(const Archive& archive, const Policy& policy) {
   if (!archive.has_end_marker && !since_form_2.contains(policy.form))
-    return Declined{"form 1 does not read a tar archive without an end marker", {}};
-  if (Outcome declined = decline_trailer(archive.trailer, policy)) return declined;
+    return Refusal{"form 1 does not read a tar archive without an end marker", {}};
+  if (std::optional<Refusal> declined = decline_trailer(archive.trailer, policy)) return declined;
   for (const Entry& entry : archive.entries) {
     if (is_one_of(entry.name, {".PKGINFO", ".MTREE", "stargz.index.json"}) || entry.name.starts_with(".SIGN.")) {
-      return Declined{entry.name + " describes its exact bytes", {}};
+      return Refusal{entry.name + " records the archive's exact bytes", {}};
     }
   }
   return find_unsupported(archive);
@@ -87,7 +91,7 @@ u64 full_mode(const Entry& entry) {
       case symlink: return S_IFLNK;
       case character_device: return S_IFCHR;
       case block_device: return S_IFBLK;
-      case folder: return S_IFDIR;
+      case directory: return S_IFDIR;
       case fifo: return S_IFIFO;
       case global_header: return 0;
       default: return entry.name.ends_with('/') ? S_IFDIR : S_IFREG;
@@ -96,34 +100,34 @@ u64 full_mode(const Entry& entry) {
   return type() | (entry.mode & 07777U);
 }
 
-Outcome find_unsupported(const Archive& archive) {
+std::optional<Refusal> find_unsupported(const Archive& archive) {
   for (const Entry& entry : archive.entries) {
     if (!contains("01234567gS", {&entry.type, 1})) {
-      return Declined{fmt::format("{} has the unusual tar type '{}'", entry.name, entry.type), {}};
+      return Refusal{fmt::format("{} has the unusual tar type '{}'", entry.name, entry.type), {}};
     }
     if (entry.type == regular && entry.name.ends_with('/') && !entry.data.empty())
-      return Declined{"the folder " + entry.name + " has data", {}};
+      return Refusal{"the directory " + entry.name + " has data", {}};
     if (!is_global(entry)) continue;
     for (const Record& record : parse_records(entry.data.head(16 * mib))) {
       if (is_one_of(record.key, {"path", "linkpath", "size", "uid", "gid", "uname", "gname", "mtime"})) {
-        return Declined{"a global header sets " + record.key + " for all entries", {}};
+        return Refusal{"a global header sets " + record.key + " for all entries", {}};
       }
     }
   }
   return std::nullopt;
 }
 
-std::vector<size_t> find_carriers(const Archive& archive) {
+std::vector<size_t> find_data_owners(const Archive& archive) {
   const std::vector<Entry>& entries = archive.entries;
   const bool has_links = std::ranges::count(entries, hard_link, &Entry::type) > 0;
   std::unordered_map<std::string, size_t> latest;
-  std::vector<size_t> carriers(entries.size());
+  std::vector<size_t> data_owners(entries.size());
   for (size_t i = 0; i < entries.size(); ++i) {
     const auto target = entries[i].type == hard_link ? latest.find(clean_path(entries[i].link)) : latest.end();
-    carriers[i] = target == latest.end() ? i : target->second;
-    if (has_links) latest[clean_path(entries[i].name)] = carriers[i];
+    data_owners[i] = target == latest.end() ? i : target->second;
+    if (has_links) latest[clean_path(entries[i].name)] = data_owners[i];
   }
-  return carriers;
+  return data_owners;
 }
 
 std::vector<Part> list_parts(Archive& archive, const Context& context, std::string_view time_pass) {
@@ -136,7 +140,7 @@ std::vector<Part> list_parts(Archive& archive, const Context& context, std::stri
                      editable ? Part::Use::normalize : Part::Use::opaque, entry.time,
                      context.time_after(time_pass, entry.time), false, entry.type == symlink ? entry.link : ""});
   }
-  share_hard_links(parts, find_carriers(archive));
+  share_hard_links(parts, find_data_owners(archive));
   return parts;
 }
 
@@ -164,8 +168,8 @@ void remove_umask(Archive& archive) {
   for (Entry& entry : archive.entries) entry.mode = (entry.mode & ~u64{0777}) | (umask.fix(full_mode(entry)) & 0777U);
 }
 
-void reframe(Archive& archive, std::optional<Dialect> dialect) {
-  archive.framed = {};
+void canonicalize_headers(Archive& archive, std::optional<Dialect> dialect) {
+  archive.original_bytes = {};
   for (Entry& entry : archive.entries) {
     if (is_global(entry)) entry.name = path_of(entry);
     std::erase_if(entry.records, is_inode_record);
@@ -174,22 +178,22 @@ void reframe(Archive& archive, std::optional<Dialect> dialect) {
   }
 }
 
-Outcome sort_entries(Archive& archive, Order order) {
-  std::vector<Placement> placements;
-  placements.reserve(archive.entries.size());
+std::optional<Refusal> sort_entries(Archive& archive, Order order) {
+  std::vector<SortKey> sort_keys;
+  sort_keys.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) {
     const int rank = order == Order::as_dpkg_deb && entry.type == symlink ? 1 : 0;
-    placements.push_back({path_of(entry), full_mode(entry), is_global(entry) ? -1 : rank});
+    sort_keys.push_back({path_of(entry), full_mode(entry), is_global(entry) ? -1 : rank});
   }
-  const Ordering ordering = order_entries(placements);
-  const std::vector<size_t> carriers = find_carriers(archive);
-  Outcome hazard = ordering.hazard;
+  const Ordering ordering = order_entries(sort_keys);
+  const std::vector<size_t> data_owners = find_data_owners(archive);
+  std::optional<Refusal> hazard = ordering.hazard;
   if (!std::ranges::is_partitioned(archive.entries, is_global))
-    hazard = Declined{"a global header applies to some entries only", {}};
-  if (!hazard) hazard = find_link_hazard(archive, carriers, ordering.repeats_names);
-  if (!hazard && order == Order::as_dpkg_deb && ordering.moves()) hazard = find_late_directory(placements);
+    hazard = Refusal{"a global header applies to some entries only", {}};
+  if (!hazard) hazard = find_link_hazard(archive, data_owners, ordering.repeats_names);
+  if (!hazard && order == Order::as_dpkg_deb && ordering.moves()) hazard = find_late_directory(sort_keys);
   if (hazard) return ordering.moves() ? hazard : std::nullopt;
-  move_data_to_first_names(archive, ordering.order, carriers);
+  move_data_to_first_names(archive, ordering.order, data_owners);
   permute(archive.entries, ordering.order);
   return std::nullopt;
 }
@@ -226,13 +230,13 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
 }
 
 void confirm_listing(const Archive& archive, const Blob& written) {
-  std::vector<listing::Expected> expected;
+  std::vector<libarchive::Expected> expected;
   for (const Entry& entry : archive.entries) {
     if (is_global(entry)) continue;
     expected.push_back(
         {entry.name, entry.type == regular && !entry.sparse ? std::optional(entry.data.size()) : std::nullopt});
   }
-  listing::confirm(written, listing::Kind::tar, expected);
+  libarchive::confirm(written, libarchive::Kind::tar, expected);
 }
 
 Format<Archive> format() {
@@ -248,10 +252,10 @@ Format<Archive> format() {
               {{own_passes.owner, "give entries to root when they all share one owner and none is setuid or setgid"},
                always<reset_owners>},
               {umask_pass, always<remove_umask>},
-              {{own_passes.encoding, "write headers and padding one way; drop inode numbers"},
-               always<[](Archive& archive) { reframe(archive); }>},
+              {{own_passes.encoding, "write headers and padding canonically; drop inode numbers"},
+               always<[](Archive& archive) { canonicalize_headers(archive); }>},
               {{own_passes.dialect, "write GNU and v7 headers as POSIX ones", Effect::discards},
-               always<[](Archive& archive) { reframe(archive, Dialect::posix); }>},
+               always<[](Archive& archive) { canonicalize_headers(archive, Dialect::posix); }>},
               {{own_passes.order, "sort entries by name"},
                [](Archive& archive, const Context&) { return sort_entries(archive, Order::by_name); }},
           },

@@ -35,9 +35,9 @@ constexpr u64 uimage_time = 8;
 constexpr u64 uimage_data_size = 12;
 constexpr u64 uimage_data_crc = 24;
 
-void derive_uimage(Image& image, Ledger& ledger) {
+void derive_uimage(Image& image, DerivedValues& derived) {
   const auto derive_crc = [&](u64 offset, u32 crc, const char* complaint) {
-    if (ledger.must_update(image.word(offset) == crc, [&] { return complaint; }))
+    if (derived.needs_update(image.word(offset) == crc, [&] { return complaint; }))
       store<u32>(image.header, offset, crc, big);
   };
   derive_crc(uimage_data_crc, crc32_of(image.data.slice(0, image.word(uimage_data_size))),
@@ -55,7 +55,7 @@ Image read_bflt(const Blob& bytes) {
   Image image = read_image(bytes);
   const u32 revision = image.word(bflt_revision);
   if (revision != 2 && revision != 4)
-    throw Unsupported("it is bFLT of the unknown revision " + std::to_string(revision));
+    throw Unsupported("the bFLT header has the unknown revision " + std::to_string(revision));
   return image;
 }
 

@@ -15,16 +15,17 @@ Blob signature_of(const File& file) {
   return is_last ? file.bytes.from(offset) : Blob();
 }
 
-Outcome decline(const File& file, const Policy& policy) {
-  if (file.certificate_entry && signature_of(file).empty()) return Declined{"it is signed, in an unusual place", {}};
+std::optional<Refusal> decline(const File& file, const Policy& policy) {
+  if (file.certificate_entry && signature_of(file).empty())
+    return Refusal{"the file is signed, and the signature is not at its end", {}};
   if (file.certificate_entry && !policy.enables(signature_pass.name)) {
-    return Declined{"it is signed", "--enable signature drops the signature"};
+    return Refusal{"the file is signed", "--enable signature drops the signature"};
   }
-  if (!policy.keep_vouched) return std::nullopt;
-  if (file.is_strong_named) return Declined{"it is signed with a strong name", {}};
+  if (!policy.preserve_signed) return std::nullopt;
+  if (file.is_strong_named) return Refusal{"the assembly is signed with a strong name", {}};
   const u64 unsigned_size = file.bytes.size() - signature_of(file).size();
   if (file.end < unsigned_size && !file.bytes.slice(file.end, unsigned_size - file.end).is_zero()) {
-    return Declined{"it has bytes after its end, such as an installer's payload and checksum", {}};
+    return Refusal{"the PE file has bytes after its end, such as an installer's payload and checksum", {}};
   }
   return std::nullopt;
 }
@@ -50,10 +51,11 @@ void fix_times(File& file, const Context& context) {
   }
 }
 
-void derive(File& file, Ledger& ledger) {
+void derive(File& file, DerivedValues& derived) {
   if (!file.checksum_offset || file.word(*file.checksum_offset) == 0) return;
   const u32 checksum = true_checksum(file, *file.checksum_offset);
-  if (ledger.must_update(file.word(*file.checksum_offset) == checksum, [] { return "its checksum does not match"; })) {
+  if (derived.needs_update(file.word(*file.checksum_offset) == checksum,
+                           [] { return "the PE checksum does not match"; })) {
     file.set_word(*file.checksum_offset, checksum);
   }
 }

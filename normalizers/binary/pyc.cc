@@ -9,9 +9,10 @@
 namespace canon::pyc {
 namespace {
 
-constexpr PassInfo references_pass{"pyc.references", "number only the objects that are referred to"};
-constexpr PassInfo time_pass{"pyc.mtime", "make the time in the header follow the source's"};
-constexpr PassInfo zero_time_pass{"pyc.zero-mtime", "zero the time in the header, as OSTree does the source's",
+constexpr PassInfo references_pass{"pyc.references", "clear the reference flag of objects that nothing refers to"};
+constexpr PassInfo time_pass{"pyc.mtime", "set the source mtime in the header to the source's new mtime"};
+constexpr PassInfo zero_time_pass{"pyc.zero-mtime",
+                                  "set the source mtime in the header to 0, for OSTree, where all files have mtime 0",
                                   Effect::changes_behaviour};
 constexpr PassInfo build_root_pass{"pyc.build-root", "strip --build-root from the file names in tracebacks",
                                    Effect::changes_behaviour};
@@ -69,7 +70,7 @@ void fix_time(Module& module, const Context& context) {
   // A source in another package or image layer may get the same epoch, which would make a stale cache current.
   const bool source_may_be_elsewhere =
       context.tree == nullptr || source_of(context.name).is_required || find_source(*context.tree, context.name);
-  if (!context.times_move || (source_may_be_elsewhere && context.policy.keep_vouched)) return;
+  if (!context.times_move || (source_may_be_elsewhere && context.policy.preserve_signed)) return;
   store<u32>(module.bytes, offset, static_cast<u64>(context.clock.fix(load<u32>(module.bytes, offset))));
 }
 
@@ -91,14 +92,14 @@ std::string with_file_names(const Module& module, const std::function<std::strin
   return bytes.append(module.bytes, at);
 }
 
-Outcome strip_build_root(Module& module, const Context& context) {
+std::optional<Refusal> strip_build_root(Module& module, const Context& context) {
   std::string_view root = context.policy.build_root;
   while (root.ends_with('/')) root.remove_suffix(1);
-  if (root.empty()) return Declined{"no build root is known", "--build-root names it"};
+  if (root.empty()) return Refusal{"no build root is known", "--build-root names it"};
   const auto is_name = [&](u32 offset) { return std::ranges::binary_search(module.file_names, offset); };
   for (const Reference& reference : module.references) {
     if (reference.is_file_name != is_name(module.numbered[reference.number])) {
-      return Declined{"its file name is also a constant in its code", {}};
+      return Refusal{"the source's file name is also a constant that the code reads", {}};
     }
   }
   module = read(with_file_names(module, [&](std::string_view name) {
@@ -129,10 +130,10 @@ Description describe(const Module& module, const Policy& policy) {
   return description;
 }
 
-Outcome decline(const Module& module, const Policy& policy) {
+std::optional<Refusal> decline(const Module& module, const Policy& policy) {
   constexpr u16 last_magic_of_form_1 = 3627;
   if (since_form_2.contains(policy.form) || load<u16>(module.bytes, 0) <= last_magic_of_form_1) return std::nullopt;
-  return Declined{"form 1 does not read the bytecode of Python 3.15", {}};
+  return Refusal{"form 1 does not read the bytecode of Python 3.15", {}};
 }
 
 bool sniff(const Head& head) { return has_magic(head.bytes, is_bytecode_name(head.name)); }
@@ -145,7 +146,7 @@ canon::Handler canon::pyc_handler() {
   return make_handler<Module>({
       .name = "pyc",
       .sniff = sniff,
-      .read = [](const Blob& bytes, Allowance&) { return pyc::read(read_whole(bytes)); },
+      .read = [](const Blob& bytes, SizeBudget&) { return pyc::read(read_whole(bytes)); },
       .write = [](const Module& module) { return Blob(module.bytes); },
       .passes = {{build_root_pass, strip_build_root},
                  {time_pass, always<fix_time>},

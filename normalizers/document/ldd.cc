@@ -19,9 +19,9 @@ bool is_line_without_address(std::string_view line) {
 }
 
 // None when some line is not ldd's.
-std::optional<Stamps> find_addresses(std::string_view text) {
+std::optional<TextSpans> find_addresses(std::string_view text) {
   static const Regex loaded(R"((?:\S+ => (?:\S.*)?|\S*/.*|\S+\.so[.0-9]*)( \(0x[0-9a-f]+\)))");
-  Stamps addresses;
+  TextSpans addresses;
   for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
     const std::string_view line = trim(take_until(rest, '\n'));
     if (const auto match = loaded.match(line)) {
@@ -35,7 +35,7 @@ std::optional<Stamps> find_addresses(std::string_view text) {
   return addresses;
 }
 
-// A folder of static libraries can fill the first kilobyte with ldd's complaints.
+// A directory of static libraries can fill the first kilobyte with ldd's complaints.
 bool sniff(const Head& head) {
   if (until_nul(head.bytes).size() != head.bytes.size()) return false;
   const bool may_be_one = (contains(head.bytes, " (0x") && contains(head.bytes, ".so")) ||
@@ -45,10 +45,10 @@ bool sniff(const Head& head) {
     return false;
   }
   const std::string text = head.file.str();
-  return contains(text, ".so") && !find_addresses(text).value_or(Stamps()).empty();
+  return contains(text, ".so") && !find_addresses(text).value_or(TextSpans()).empty();
 }
 
-Stamps addresses_in(const std::string& listing) { return find_addresses(listing).value_or(Stamps()); }
+TextSpans addresses_in(const std::string& listing) { return find_addresses(listing).value_or(TextSpans()); }
 
 }  // namespace
 
@@ -58,10 +58,10 @@ Handler ldd_handler() {
       .sniff = sniff,
       .read = read_plain<read_whole>,
       .write = [](const std::string& listing) { return Blob(listing); },
-      .passes = {{addresses_pass, always<[](std::string& listing) { erase_stamps(listing, addresses_in(listing)); }>}},
+      .passes = {{addresses_pass, always<[](std::string& listing) { erase_spans(listing, addresses_in(listing)); }>}},
       .describe =
           [](const std::string& listing, const Policy&) {
-            return with_fields({stamps_field("load addresses", addresses_in(listing), addresses_pass)});
+            return with_fields({spans_field("load addresses", addresses_in(listing), addresses_pass)});
           },
   });
 }

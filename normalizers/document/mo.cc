@@ -24,7 +24,7 @@ Catalog read(const Blob& bytes) {
   constexpr u64 row_size = 8;
   const std::string fixed = bytes.read(0, 20);
   const std::endian order = load<u32>(fixed, 0) == magic ? little : big;
-  if (load<u32>(fixed, 4, order) >> 16U > 1) throw Unsupported("it is a catalog of an unknown revision");
+  if (load<u32>(fixed, 4, order) >> 16U > 1) throw Unsupported("the gettext catalog is of an unknown revision");
   const u64 table_size = row_size * load<u32>(fixed, 8, order);
   const std::string originals = read_whole(bytes.slice(load<u32>(fixed, 12, order), table_size));
   const std::string translations = read_whole(bytes.slice(load<u32>(fixed, 16, order), table_size));
@@ -41,8 +41,8 @@ Catalog read(const Blob& bytes) {
   return {bytes, 0, {}};
 }
 
-Stamps find_dates(const Catalog& catalog) {
-  Stamps dates;
+TextSpans find_dates(const Catalog& catalog) {
+  TextSpans dates;
   for (std::string_view line : split(catalog.header, '\n')) {
     if (is_one_of(lower(take_until(line, ':')), {"pot-creation-date", "po-revision-date"})) dates.push_back(trim(line));
   }
@@ -63,7 +63,7 @@ Handler mo_handler() {
       .write = [](const Catalog& catalog) { return catalog.file.patched(catalog.header_offset, catalog.header); },
       .passes = {{date_pass, always<fix_dates>}},
       .describe = [](const Catalog& catalog,
-                     const Policy&) { return with_fields({stamps_field("dates", find_dates(catalog), date_pass)}); },
+                     const Policy&) { return with_fields({spans_field("dates", find_dates(catalog), date_pass)}); },
   });
 }
 

@@ -35,22 +35,23 @@ void drop_times(Image& image, const Context& context) {
   });
 }
 
-Outcome decline(const Image& image, const Policy& policy) {
-  if (!policy.keep_vouched || std::ranges::none_of(image.chunks, is_time)) return std::nullopt;
+std::optional<Refusal> decline(const Image& image, const Policy& policy) {
+  if (!policy.preserve_signed || std::ranges::none_of(image.chunks, is_time)) return std::nullopt;
   for (const Chunk& chunk : image.chunks) {
     if (is_one_of(chunk.type, {"dSIG", "caBX", "iDOT"})) {
-      return Declined{"its " + chunk.type + " chunk signs or locates the others", {}};
+      return Refusal{"the " + chunk.type + " chunk signs or locates the other chunks", {}};
     }
   }
-  if (zip::has_end_record(image.trailer, UINT16_MAX)) return Declined{"the zip after it may rely on its size", {}};
+  if (zip::has_end_record(image.trailer, UINT16_MAX))
+    return Refusal{"a zip follows the image, and its offsets may depend on the image's size", {}};
   return std::nullopt;
 }
 
-void derive(Image& image, Ledger& ledger) {
+void derive(Image& image, DerivedValues& derived) {
   for (Chunk& chunk : image.chunks) {
     const u32 crc = true_crc(chunk);
-    if (ledger.must_update(chunk.crc == crc,
-                           [&] { return "the CRC of its " + chunk.type + " chunk does not match"; })) {
+    if (derived.needs_update(chunk.crc == crc,
+                             [&] { return "the CRC of its " + chunk.type + " chunk does not match"; })) {
       chunk.crc = crc;
     }
   }

@@ -4,13 +4,13 @@
 
 namespace canon {
 
-const std::string& Ledger::digest_of(Hash hash, const Blob& content) {
+const std::string& DerivedValues::digest_of(Hash hash, const Blob& content) {
   Known& known = known_[{content.identity(), hash}];
   if (known.digest.empty()) known = {content, digest(hash, content)};
   return known.digest;
 }
 
-void Ledger::prepare(Hash hash, const std::vector<Blob>& contents) {
+void DerivedValues::prepare(Hash hash, const std::vector<Blob>& contents) {
   std::vector<Known*> missing;
   for (const Blob& content : contents) {
     const auto [entry, is_new] = known_.try_emplace({content.identity(), hash}, Known{content, {}});

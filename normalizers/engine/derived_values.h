@@ -7,13 +7,13 @@
 namespace canon {
 
 // A format's derive function runs twice: first to check the recorded values, then to update them.
-class Ledger {
+class DerivedValues {
  public:
   bool checking() const { return checking_; }
   void start_updating() { checking_ = false; }
 
   // Whether the recorded value has to be replaced now. While checking, a mismatch is noted with `complaint()`.
-  bool must_update(bool matches, const auto& complaint) {
+  bool needs_update(bool matches, const auto& complaint) {
     if (!matches && checking_) stale_.emplace_back(complaint());
     return !matches && !checking_;
   }

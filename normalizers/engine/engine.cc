@@ -12,7 +12,7 @@ namespace canon {
 namespace {
 
 // What a file inherits from the containers around it.
-struct Position {
+struct Inherited {
   Place place;
   Clock clock;
   unsigned depth = 0;
@@ -21,24 +21,24 @@ struct Position {
   bool is_entry = true;  // It is an entry of its tree, not the content of a compressed stream.
 };
 
-Trace unchanged(std::string_view name, const Blob& bytes) {
-  Trace trace;
-  trace.name = name;
-  trace.input = trace.output = bytes;
-  return trace;
+Node unchanged(std::string_view name, const Blob& bytes) {
+  Node node;
+  node.name = name;
+  node.input = node.output = bytes;
+  return node;
 }
 
-void restore(Trace& trace, Notice why) {
-  trace.output = trace.input;
-  trace.applied.clear();
-  trace.notices = {std::move(why)};
-  trace.own_notices = 1;
+void restore(Node& node, Notice why) {
+  node.output = node.input;
+  node.applied.clear();
+  node.notices = {std::move(why)};
+  node.own_notices = 1;
 }
 
-void add_own_notice(Trace& trace, Notice notice) {
-  const auto own = std::span(trace.notices).first(trace.own_notices);
+void add_own_notice(Node& node, Notice notice) {
+  const auto own = std::span(node.notices).first(node.own_notices);
   if (std::ranges::count(own, notice.reason, &Notice::reason) > 0) return;
-  trace.notices.insert(trace.notices.begin() + static_cast<std::ptrdiff_t>(trace.own_notices++), std::move(notice));
+  node.notices.insert(node.notices.begin() + static_cast<std::ptrdiff_t>(node.own_notices++), std::move(notice));
 }
 
 class PartTree final : public Tree {
@@ -66,36 +66,38 @@ class PartTree final : public Tree {
 constexpr const char* ignore_checksums_hint = "--ignore-checksums rewrites it anyway";
 
 // Why a container's passes of one kind, such as ".mtime", may not run.
-using HeldBack = std::map<std::string_view, Declined>;
+using HeldBack = std::map<std::string_view, Refusal>;
 
 class Engine {
  public:
-  explicit Engine(const Policy& policy) : policy_(policy), allowance_(policy.max_size, policy.max_members) {}
+  explicit Engine(const Policy& policy) : policy_(policy), budget_(policy.max_size, policy.max_members) {}
 
-  Trace visit(const Blob& input, const Position& position) {
-    Trace trace = visit_alone(input, position);
-    if (position.place.scope != nullptr) apply_links(trace, position);
-    return trace;
+  Node visit(const Blob& input, const Inherited& inherited) {
+    Node node = visit_alone(input, inherited);
+    if (inherited.place.scope != nullptr) apply_links(node, inherited);
+    return node;
   }
 
  private:
-  Trace visit_alone(const Blob& input, const Position& position) {
-    Trace trace = unchanged(position.place.name, input);
-    trace.handler = find_handler(input, position.place.name);
-    if (trace.handler != nullptr && !is_wanted(*trace.handler, position)) trace.handler = nullptr;
-    if (trace.handler == nullptr) return trace;
-    if (position.depth > policy_.max_depth) {
+  Node visit_alone(const Blob& input, const Inherited& inherited) {
+    Node node = unchanged(inherited.place.name, input);
+    node.handler = find_handler(input, inherited.place.name);
+    if (node.handler != nullptr && !is_wanted(*node.handler, inherited)) node.handler = nullptr;
+    if (node.handler == nullptr) return node;
+    if (inherited.depth > policy_.max_depth) {
       throw Failure(fmt::format("nested more than {} deep (--max-depth raises the limit)", policy_.max_depth));
     }
-    if (position.depth == 0) allowance_.check(input.size());
+    if (inherited.depth == 0) budget_.check(input.size());
     const auto give_up = [&](Notice::Kind kind, const std::exception& error) {
-      restore(trace, {kind, position.place.location, error.what(), {}, {}});
-      trace.editable = false;
-      trace.before = trace.after = nullptr;
-      trace.parts.clear();
+      restore(node, {kind, inherited.place.location, error.what(), {}, {}});
+      node.has_enabled_passes = false;
+      node.before = node.after = nullptr;
+      node.parts.clear();
     };
     try {
-      rewrite(trace, position);
+      rewrite(node, inherited);
+    } catch (const OutOfRange& error) {
+      give_up(Notice::Kind::malformed, Malformed(fmt::format("the {} file is {}", node.handler->name, error.what())));
     } catch (const Malformed& error) {
       give_up(Notice::Kind::malformed, error);
     } catch (const Unsupported& error) {
@@ -103,117 +105,119 @@ class Engine {
     } catch (const Bug& error) {
       give_up(Notice::Kind::bug, error);
     }
-    return trace;
+    return node;
   }
 
   bool has_enabled_pass(const Handler& handler) const {
     return std::ranges::any_of(handler.passes, [&](const PassInfo& pass) { return policy_.runs(pass); });
   }
 
-  bool is_wanted(const Handler& handler, const Position& position) const {
-    if (position.depth == 0 && policy_.wants && !policy_.wants(handler.name, position.place.name)) return false;
+  bool is_wanted(const Handler& handler, const Inherited& inherited) const {
+    if (inherited.depth == 0 && policy_.format_filter && !policy_.format_filter(handler.name, inherited.place.name))
+      return false;
     return handler.is_container || has_enabled_pass(handler);
   }
 
-  std::optional<Notice> find_refusal(Document& document, Ledger& ledger, const Location& path) const {
-    if (Outcome declined = document.decline(policy_)) {
-      return Notice{Notice::Kind::declined, path, declined->reason, declined->way_out, {}};
+  std::optional<Notice> find_refusal(Document& document, DerivedValues& derived, const Location& path) const {
+    if (std::optional<Refusal> declined = document.decline(policy_)) {
+      return Notice{Notice::Kind::declined, path, declined->reason, declined->hint, {}};
     }
-    document.derive(ledger);
-    const std::vector<std::string>& stale = ledger.stale();
+    document.derive(derived);
+    const std::vector<std::string>& stale = derived.stale();
     if (stale.empty() || policy_.repair) return std::nullopt;
     const std::string more = stale.size() > 1 ? fmt::format(", and {} more", stale.size() - 1) : "";
     return Notice{Notice::Kind::stale, path, stale[0] + more, "--repair recomputes it", {}};
   }
 
-  void rewrite(Trace& trace, const Position& position) {
-    const Handler& handler = *trace.handler;
-    const Location& path = position.place.location;
-    const Blob input = trace.input.loaded_if_small();
-    const std::shared_ptr<Document> document = handler.read(input, allowance_);
-    Ledger ledger;
-    const std::optional<Notice> refusal = find_refusal(*document, ledger, path);
-    const bool traced = policy_.keep_trace && handler.is_container;
+  void rewrite(Node& node, const Inherited& inherited) {
+    const Handler& handler = *node.handler;
+    const Location& path = inherited.place.location;
+    const Blob input = node.input.loaded_if_small();
+    const std::shared_ptr<Document> document = handler.read(input, budget_);
+    DerivedValues derived;
+    const std::optional<Notice> refusal = find_refusal(*document, derived, path);
+    const bool keeps_parts = policy_.keep_nodes && handler.is_container;
     // A refused container is still worked through when a difference inside it may need explaining.
-    if (refusal && !traced) return restore(trace, *refusal);
+    if (refusal && !keeps_parts) return restore(node, *refusal);
 
-    const std::shared_ptr<const Document> before = traced || policy_.name_passes ? document->copy() : nullptr;
-    const Scope* scope = position.place.scope;
+    const std::shared_ptr<const Document> before =
+        keeps_parts || policy_.record_applied_passes ? document->copy() : nullptr;
+    const Scope* scope = inherited.place.scope;
     Context context{policy_,
-                    position.clock,
-                    position.place.name,
-                    scope != nullptr && position.is_entry ? &scope->links->tree() : nullptr,
+                    inherited.clock,
+                    inherited.place.name,
+                    scope != nullptr && inherited.is_entry ? &scope->links->tree() : nullptr,
                     scope,
-                    position.times_move,
-                    position.build_ids_in_use,
+                    inherited.times_move,
+                    inherited.build_ids_in_use,
                     {}};
     if (!policy_.epoch) context.clock.epoch = document->own_date().value_or(context.clock.epoch);
-    run_passes(trace, *document, context, path,
-               handler.is_container ? visit_parts(trace, document->parts(context), position, context) : HeldBack());
-    ledger.start_updating();
-    document->derive(ledger);
-    if (traced) {
-      trace.before = before;
-      trace.after = document;
+    run_passes(node, *document, context, path,
+               handler.is_container ? visit_parts(node, document->parts(context), inherited, context) : HeldBack());
+    derived.start_updating();
+    document->derive(derived);
+    if (keeps_parts) {
+      node.before = before;
+      node.after = document;
     }
-    if (refusal) return restore(trace, *refusal);
+    if (refusal) return restore(node, *refusal);
 
-    trace.editable = has_enabled_pass(handler);
+    node.has_enabled_passes = has_enabled_pass(handler);
     const Blob output = document->write();
     if (output == input) return;
-    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, position.place.name);
+    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, inherited.place.name);
         now != nullptr && now != &handler) {
-      throw Unsupported(fmt::format("without its noise it would pass for a {} file", now->name));
+      throw Unsupported(fmt::format("the result would be detected as a {} file", now->name));
     }
     document->confirm(input, output);
-    trace.output = output;
-    if (policy_.name_passes) name_passes(trace, *before, *document);
+    node.output = output;
+    if (policy_.record_applied_passes) record_applied_passes(node, *before, *document);
   }
 
-  void run_passes(Trace& trace, Document& document, const Context& context, const Location& location,
+  void run_passes(Node& node, Document& document, const Context& context, const Location& location,
                   const HeldBack& held_back) const {
-    const std::vector<PassInfo>& passes = trace.handler->passes;
+    const std::vector<PassInfo>& passes = node.handler->passes;
     for (size_t i = 0; i < passes.size(); ++i) {
       if (!policy_.runs(passes[i])) continue;
       const std::string_view pass = passes[i].name;
       const auto held = held_back.find(pass.substr(without_extension(pass).size()));
-      if (const Outcome declined = held != held_back.end() ? held->second : document.run(i, context))
-        add_own_notice(trace, {Notice::Kind::declined, location, declined->reason, declined->way_out, pass});
+      if (const std::optional<Refusal> declined = held != held_back.end() ? held->second : document.run(i, context))
+        add_own_notice(node, {Notice::Kind::declined, location, declined->reason, declined->hint, pass});
     }
   }
 
-  void name_passes(Trace& trace, const Document& before, const Document& after) const {
+  void record_applied_passes(Node& node, const Document& before, const Document& after) const {
     for_each_difference(before.describe(policy_), after.describe(policy_), [&](const FieldDifference& difference) {
-      if (policy_.enables(difference.either().pass)) trace.applied.insert(difference.either().pass);
+      if (policy_.enables(difference.either().pass)) node.applied.insert(difference.either().pass);
     });
-    for (const PassInfo& pass : trace.handler->passes) {
-      if (trace.applied.empty() && pass.name.ends_with(".encoding")) trace.applied.insert(pass.name);
+    for (const PassInfo& pass : node.handler->passes) {
+      if (node.applied.empty() && pass.name.ends_with(".encoding")) node.applied.insert(pass.name);
     }
   }
 
-  Trace visit_part(const Part& part, Position position) {
-    if (part.use == Part::Use::opaque || (part.use == Part::Use::vouched && policy_.keep_vouched))
+  Node visit_part(const Part& part, Inherited inherited) {
+    if (part.use == Part::Use::opaque || (part.use == Part::Use::covered_by_signature && policy_.preserve_signed))
       return unchanged(part.name, *part.content);
-    if (!part.name.empty() && policy_.is_excluded(position.place.location))
-      return leave_out(*part.content, position.place, policy_);
-    position.times_move = part.new_time.has_value();
-    Trace trace = visit(*part.content, position);
-    trace.name = part.name;
-    if (trace.changed() && !part.can_change(policy_))
-      restore(trace, {Notice::Kind::declined, position.place.location, std::string(part.kept_because), {}, {}});
-    return trace;
+    if (!part.name.empty() && policy_.is_excluded(inherited.place.location))
+      return leave_out(*part.content, inherited.place, policy_);
+    inherited.times_move = part.new_time.has_value();
+    Node node = visit(*part.content, inherited);
+    node.name = part.name;
+    if (node.changed() && !part.can_change(policy_))
+      restore(node, {Notice::Kind::declined, inherited.place.location, std::string(part.kept_because), {}, {}});
+    return node;
   }
 
   HeldBack find_held_back_passes(Links& links, const Handler& handler, const Scope* outer) const {
     HeldBack held_back;
     // No member can cover the header or the order of a package, which its builder decides.
-    const bool heeds_checksums = !is_one_of(handler.name, {"deb", "rpm"}) &&
-                                 (policy_.heeds_checksum_files || policy_.enables(checksums_pass.name));
-    if (const auto reason = heeds_checksums ? links.find_unexplained_checksum() : std::nullopt) {
-      if (policy_.heeds_checksum_files) throw Unsupported(fmt::format("{} ({})", *reason, ignore_checksums_hint));
+    const bool honors_checksums = !is_one_of(handler.name, {"deb", "rpm"}) &&
+                                  (policy_.honor_checksum_files || policy_.enables(checksums_pass.name));
+    if (const auto reason = honors_checksums ? links.find_unexplained_checksum() : std::nullopt) {
+      if (policy_.honor_checksum_files) throw Unsupported(fmt::format("{} ({})", *reason, ignore_checksums_hint));
       held_back[".order"] = {*reason, {}};
     }
-    if (!policy_.keep_vouched) return held_back;
+    if (!policy_.preserve_signed) return held_back;
     for (const auto& [source, caches] : find_bytecode_caches(links.tree())) {
       for (const size_t cache : caches) {
         if (const auto reason = find_mtime_obstacle({&links, cache, outer}, source, policy_))
@@ -223,73 +227,72 @@ class Engine {
     return held_back;
   }
 
-  HeldBack visit_parts(Trace& trace, Parts parts, const Position& outer, Context& context) {
+  HeldBack visit_parts(Node& node, Parts parts, const Inherited& outer, Context& context) {
     std::vector<Part>& list = parts.list;
-    if (const Outcome& why = parts.signed_contents) {
-      add_own_notice(trace,
-                     {Notice::Kind::declined, outer.place.location, why->reason, why->way_out, signature_pass.name});
+    if (const std::optional<Refusal>& why = parts.signed_contents) {
+      add_own_notice(node, {Notice::Kind::declined, outer.place.location, why->reason, why->hint, signature_pass.name});
     }
     const PartTree tree(list, outer.place.location, policy_);
     Links links(tree, policy_);
     const bool is_stream = list.size() == 1 && list[0].name.empty();
-    HeldBack held_back = is_stream ? HeldBack() : find_held_back_passes(links, *trace.handler, outer.place.scope);
+    HeldBack held_back = is_stream ? HeldBack() : find_held_back_passes(links, *node.handler, outer.place.scope);
     if (held_back.contains(".mtime")) {
       for (Part& part : list) part.new_time.reset();
     }
     // Most parts are plain files, of which nothing needs to be kept.
-    std::vector<std::unique_ptr<Trace>> results(list.size());
+    std::vector<std::unique_ptr<Node>> results(list.size());
     const auto work = [&](size_t i) {
       const Part& part = list[i];
       if (part.content == nullptr || part.use == Part::Use::alias) return;
       const Scope scope{&links, i, outer.place.scope};
       const Place place{tree.location(i), part.name.empty() ? without_extension(outer.place.name) : part.name,
                         is_stream ? outer.place.scope : &scope};
-      Trace result = visit_part(part, {place, context.clock, outer.depth + 1, false,
-                                       outer.build_ids_in_use || parts.names_build_ids, !part.name.empty()});
-      const bool is_needed = policy_.keep_trace || result.handler != nullptr || result.changed();
-      results[i] = is_needed ? std::make_unique<Trace>(std::move(result)) : nullptr;
+      Node result = visit_part(part, {place, context.clock, outer.depth + 1, false,
+                                      outer.build_ids_in_use || parts.lists_build_ids, !part.name.empty()});
+      const bool is_needed = policy_.keep_nodes || result.handler != nullptr || result.changed();
+      results[i] = is_needed ? std::make_unique<Node>(std::move(result)) : nullptr;
     };
     parallel_for(list.size(), work);
     links.update_lists(work);
 
-    context.editable_parts.resize(list.size());
+    context.parts_with_passes.resize(list.size());
     for (size_t i = 0; i < list.size(); ++i) {
       if (!results[i]) continue;
-      Trace& result = *results[i];
+      Node& result = *results[i];
       *list[i].content = result.output;
-      context.editable_parts[i] = result.editable;
-      trace.notices.insert(trace.notices.end(), result.notices.begin(), result.notices.end());
-      trace.applied.merge(result.applied);
-      if (policy_.keep_trace) trace.parts.push_back(std::move(result));
+      context.parts_with_passes[i] = result.has_enabled_passes;
+      node.notices.insert(node.notices.end(), result.notices.begin(), result.notices.end());
+      node.applied.merge(result.applied);
+      if (policy_.keep_nodes) node.parts.push_back(std::move(result));
       results[i].reset();
     }
     return held_back;
   }
 
-  void apply_links(Trace& trace, const Position& position) const {
-    const Place& place = position.place;
+  void apply_links(Node& node, const Inherited& inherited) const {
+    const Place& place = inherited.place;
     const bool lists_follow = policy_.enables(checksums_pass.name);
-    if (lists_follow && (trace.handler == nullptr || !trace.handler->is_container)) {
-      const Blob followed = follow_changes(*place.scope, place.name, trace.output);
-      trace.follows_members = followed.identity() != trace.output.identity();
-      if (trace.follows_members) trace.applied.insert(checksums_pass.name);
-      trace.output = followed;
+    if (lists_follow && (node.handler == nullptr || !node.handler->is_container)) {
+      const Blob followed = follow_changes(*place.scope, place.name, node.output);
+      node.follows_members = followed.identity() != node.output.identity();
+      if (node.follows_members) node.applied.insert(checksums_pass.name);
+      node.output = followed;
     }
-    if (!trace.changed()) return;
-    const Change change{place.name, trace.input, trace.output, position.is_entry};
-    if (auto reason = policy_.heeds_checksum_files ? find_protection(*place.scope, change) : std::nullopt) {
-      restore(trace, {Notice::Kind::declined, place.location, std::move(*reason), ignore_checksums_hint, {}});
+    if (!node.changed()) return;
+    const Change change{place.name, node.input, node.output, inherited.is_entry};
+    if (auto reason = policy_.honor_checksum_files ? find_protection(*place.scope, change) : std::nullopt) {
+      restore(node, {Notice::Kind::declined, place.location, std::move(*reason), ignore_checksums_hint, {}});
     } else if (auto obstacle = lists_follow ? record_change(*place.scope, change) : std::nullopt) {
       const Notice::Kind kind = obstacle->is_false_digest ? Notice::Kind::stale : Notice::Kind::declined;
       // The file may be a list itself. Which of its digests were true has to count, although it keeps its bytes.
-      const Blob evidence(policy_.store && trace.applied.contains(checksums_pass.name) ? sha256_hex(trace.output) : "");
-      restore(trace, {kind, place.location, std::move(obstacle->reason), {}, {}});
-      if (!evidence.empty()) trace.output = Blob::join({trace.input, evidence});
+      const Blob evidence(policy_.store && node.applied.contains(checksums_pass.name) ? sha256_hex(node.output) : "");
+      restore(node, {kind, place.location, std::move(obstacle->reason), {}, {}});
+      if (!evidence.empty()) node.output = Blob::join({node.input, evidence});
     }
   }
 
   const Policy& policy_;
-  Allowance allowance_;
+  SizeBudget budget_;
 };
 
 }  // namespace
@@ -297,14 +300,14 @@ class Engine {
 std::string Notice::message() const {
   std::string text = kind == Kind::bug ? "a bug in canon, please report it: " + reason : reason;
   text += pass.empty() ? "; left unchanged" : fmt::format("; {} skipped", pass);
-  return way_out.empty() ? text : fmt::format("{} ({})", text, way_out);
+  return hint.empty() ? text : fmt::format("{} ({})", text, hint);
 }
 
 std::string_view Notice::kind_name() const {
   return std::array{"declined", "malformed", "stale", "bug"}.at(static_cast<size_t>(kind));
 }
 
-const Notice* Trace::refusal() const { return own_notices > 0 && notices[0].pass.empty() ? notices.data() : nullptr; }
+const Notice* Node::refusal() const { return own_notices > 0 && notices[0].pass.empty() ? notices.data() : nullptr; }
 
 bool Context::needs_build_id(std::string_view id, u64 file_size) const {
   for (const Scope* around = scope; around != nullptr && !build_ids_in_use; around = around->outer) {
@@ -313,19 +316,19 @@ bool Context::needs_build_id(std::string_view id, u64 file_size) const {
   return build_ids_in_use;
 }
 
-Trace canonicalize(const Blob& input, const Place& place, const Policy& policy) {
+Node canonicalize(const Blob& input, const Place& place, const Policy& policy) {
   return Engine(policy).visit(input, {place, policy.clock(), 0, policy.touch});
 }
 
-Trace leave_out(const Blob& input, const Place& place, const Policy& policy) {
-  Trace trace = unchanged(place.name, input);
-  trace.excluded = true;
-  if (!policy.drop_excluded) return trace;
-  trace.output = {};
+Node leave_out(const Blob& input, const Place& place, const Policy& policy) {
+  Node node = unchanged(place.name, input);
+  node.excluded = true;
+  if (!policy.drop_excluded) return node;
+  node.output = {};
   // A list must not bring back the difference that the user has excluded.
   if (place.scope != nullptr && policy.enables(checksums_pass.name))
-    record_change(*place.scope, {place.name, input, trace.output, false});
-  return trace;
+    record_change(*place.scope, {place.name, input, node.output, false});
+  return node;
 }
 
 }  // namespace canon

@@ -11,28 +11,28 @@ struct Notice {
   Kind kind;
   Location location;
   std::string reason;
-  std::string way_out;
+  std::string hint;
   std::string_view pass;  // empty when the whole file stayed as it was
 
-  // The reason, what became of the file, and the way out.
+  // The reason, what became of the file, and the hint.
   std::string message() const;
   std::string_view kind_name() const;
 };
 
-struct Trace {
+struct Node {
   std::string name;  // within its container
   const Handler* handler = nullptr;
   Blob input;
   Blob output;
-  bool editable = false;        // Passes edit files of its type.
-  std::vector<Notice> notices;  // its own first, then those of its parts
+  bool has_enabled_passes = false;  // Some pass runs on this format, whether or not it changed this file.
+  std::vector<Notice> notices;      // its own first, then those of its parts
   size_t own_notices = 0;
   std::set<std::string_view> applied;  // the passes that changed it or a part of it
 
-  // These need Policy::keep_trace. A file without parts keeps no documents, since reading it again is cheap.
+  // These need Policy::keep_nodes. A file without parts keeps no documents, since reading it again is cheap.
   std::shared_ptr<const Document> before;
   std::shared_ptr<const Document> after;
-  std::vector<Trace> parts;
+  std::vector<Node> parts;
   bool excluded = false;
   bool follows_members = false;  // a list whose digests now are those of the changed files
 
@@ -49,9 +49,9 @@ struct Place {
 };
 
 // Throws Failure for I/O errors and limits. Bad input gives a notice, and stays as it is.
-Trace canonicalize(const Blob& input, const Place& place, const Policy& policy);
+Node canonicalize(const Blob& input, const Place& place, const Policy& policy);
 
-// The trace of a file that --exclude matches.
-Trace leave_out(const Blob& input, const Place& place, const Policy& policy);
+// The node for a file that --exclude matches.
+Node leave_out(const Blob& input, const Place& place, const Policy& policy);
 
 }  // namespace canon

@@ -24,9 +24,9 @@ struct Head {
 struct Part {
   enum class Use : u8 {
     normalize,
-    vouched,  // A signature or the like covers it.
-    opaque,   // It is compared, but its bytes cannot change.
-    alias,    // another name of a part, as with hard links
+    covered_by_signature,  // A signature or the like covers it.
+    opaque,                // It is compared, but its bytes cannot change.
+    alias,                 // another name of a part, as with hard links
   };
   std::string name;         // empty for the content of a compressed stream
   Blob* content = nullptr;  // null when it is no file
@@ -38,14 +38,15 @@ struct Part {
   std::string_view kept_because = {};  // why ship may not change it, which is reported if passes would
 
   bool can_change(const Policy& policy) const {
-    return use != Use::opaque && (!policy.keep_vouched || (use != Use::vouched && kept_because.empty()));
+    return use != Use::opaque &&
+           (!policy.preserve_signed || (use != Use::covered_by_signature && kept_because.empty()));
   }
 };
 
 struct Parts {
   std::vector<Part> list;
-  bool names_build_ids = false;  // in its metadata
-  Outcome signed_contents = {};  // why the parts are vouched for, if the user should hear of it
+  bool lists_build_ids = false;                 // in its metadata
+  std::optional<Refusal> signed_contents = {};  // why a signature protects the parts, if the user should be told
 };
 
 struct Context {
@@ -56,7 +57,7 @@ struct Context {
   const Scope* scope = nullptr;
   bool times_move = false;  // The container's file times get fixed.
   bool build_ids_in_use = false;
-  std::vector<bool> editable_parts = {};  // for each part, whether it is of a type that passes edit
+  std::vector<bool> parts_with_passes = {};  // Node::has_enabled_passes, for each part
 
   // Whether another file or a package's metadata depends on this build-id.
   bool needs_build_id(std::string_view id, u64 file_size) const;
@@ -69,7 +70,7 @@ struct Context {
 template <class Doc>
 struct Pass {
   PassInfo info;
-  Outcome (*run)(Doc&, const Context&);
+  std::optional<Refusal> (*run)(Doc&, const Context&);
 };
 
 // The members after `describe` may be left out.
@@ -77,14 +78,14 @@ template <class Doc>
 struct Format {
   std::string_view name;
   bool (*sniff)(const Head&);
-  Doc (*read)(const Blob&, Allowance&);
+  Doc (*read)(const Blob&, SizeBudget&);
   Blob (*write)(const Doc&);
   std::vector<Pass<Doc>> passes;  // in the order in which they run
   Description (*describe)(const Doc&, const Policy&);
-  Outcome (*decline)(const Doc&, const Policy&) = nullptr;  // reasons to leave the whole file alone
+  std::optional<Refusal> (*decline)(const Doc&, const Policy&) = nullptr;  // reasons to leave the whole file alone
   std::optional<i64> (*own_date)(const Doc&) = nullptr;
   Parts (*parts)(Doc&, const Context&) = nullptr;
-  void (*derive)(Doc&, Ledger&) = nullptr;
+  void (*derive)(Doc&, DerivedValues&) = nullptr;
   void (*confirm)(const Doc&, const Blob& input, const Blob& output) = nullptr;  // throws Bug
 };
 
@@ -98,19 +99,19 @@ class Document {
 
   virtual std::unique_ptr<Document> copy() const = 0;
   virtual Blob write() const = 0;
-  virtual Outcome run(size_t pass, const Context& context) = 0;
+  virtual std::optional<Refusal> run(size_t pass, const Context& context) = 0;
   virtual Description describe(const Policy& policy) const = 0;
-  virtual Outcome decline(const Policy& policy) const = 0;
+  virtual std::optional<Refusal> decline(const Policy& policy) const = 0;
   virtual std::optional<i64> own_date() const = 0;
   virtual Parts parts(const Context& context) = 0;
-  virtual void derive(Ledger& ledger) = 0;
+  virtual void derive(DerivedValues& derived) = 0;
   virtual void confirm(const Blob& input, const Blob& output) const = 0;
 };
 
 struct Handler {
   std::string_view name;
   bool (*sniff)(const Head&);
-  std::function<std::unique_ptr<Document>(const Blob&, Allowance&)> read;
+  std::function<std::unique_ptr<Document>(const Blob&, SizeBudget&)> read;
   std::vector<PassInfo> passes;
   bool is_container;
 };
@@ -122,15 +123,17 @@ class TypedDocument final : public Document {
 
   std::unique_ptr<Document> copy() const override { return std::make_unique<TypedDocument>(format_, doc_); }
   Blob write() const override { return format_.write(doc_); }
-  Outcome run(size_t pass, const Context& context) override { return format_.passes[pass].run(doc_, context); }
+  std::optional<Refusal> run(size_t pass, const Context& context) override {
+    return format_.passes[pass].run(doc_, context);
+  }
   Description describe(const Policy& policy) const override { return format_.describe(doc_, policy); }
-  Outcome decline(const Policy& policy) const override {
+  std::optional<Refusal> decline(const Policy& policy) const override {
     return format_.decline ? format_.decline(doc_, policy) : std::nullopt;
   }
   std::optional<i64> own_date() const override { return format_.own_date ? format_.own_date(doc_) : std::nullopt; }
   Parts parts(const Context& context) override { return format_.parts ? format_.parts(doc_, context) : Parts{}; }
-  void derive(Ledger& ledger) override {
-    if (format_.derive) format_.derive(doc_, ledger);
+  void derive(DerivedValues& derived) override {
+    if (format_.derive) format_.derive(doc_, derived);
   }
   void confirm(const Blob& input, const Blob& output) const override {
     if (format_.confirm) format_.confirm(doc_, input, output);
@@ -145,15 +148,15 @@ template <class Doc>
 Handler make_handler(Format<Doc> format) {
   Handler handler{format.name, format.sniff, {}, {}, format.parts != nullptr};
   for (const Pass<Doc>& pass : format.passes) handler.passes.push_back(pass.info);
-  handler.read = [format = std::move(format)](const Blob& bytes, Allowance& allowance) -> std::unique_ptr<Document> {
-    return std::make_unique<TypedDocument<Doc>>(format, format.read(bytes, allowance));
+  handler.read = [format = std::move(format)](const Blob& bytes, SizeBudget& budget) -> std::unique_ptr<Document> {
+    return std::make_unique<TypedDocument<Doc>>(format, format.read(bytes, budget));
   };
   return handler;
 }
 
 // For a pass that never declines. `edit` takes the Doc, and the Context if it needs one.
 template <auto edit, class Doc>
-Outcome always(Doc& doc, const Context& context) {
+std::optional<Refusal> always(Doc& doc, const Context& context) {
   if constexpr (std::is_invocable_v<decltype(edit), Doc&>) {
     edit(doc);
   } else {
@@ -164,7 +167,7 @@ Outcome always(Doc& doc, const Context& context) {
 
 // For a reader that unpacks nothing.
 template <auto read>
-auto read_plain(const Blob& bytes, Allowance& /*allowance*/) {
+auto read_plain(const Blob& bytes, SizeBudget& /*budget*/) {
   return read(bytes);
 }
 

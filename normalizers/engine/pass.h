@@ -30,19 +30,18 @@ constexpr std::string_view when_it_runs(const PassInfo& pass) {
   return std::array{"always", "compare", "opt-in"}.at(static_cast<size_t>(pass.effect));
 }
 
-struct Declined {
+// Why a pass or a format leaves a file as it is.
+struct Refusal {
   std::string reason;
-  std::string way_out;  // such as "--enable ar.force-order sorts anyway"; may be empty
+  std::string hint;  // such as "--enable ar.force-order sorts anyway"; may be empty
 };
-
-using Outcome = std::optional<Declined>;
 
 // Passes that several formats take part in.
 inline constexpr PassInfo signature_pass{"signature", "drop embedded signatures", Effect::discards};
-inline constexpr PassInfo build_id_pass{"elf.build-id", "zero build-ids and debuglinks, and what names them",
-                                        Effect::discards};
-inline constexpr PassInfo checksums_pass{"file.checksums", "make lists of digests follow the files that they list",
-                                         Effect::discards};
+inline constexpr PassInfo build_id_pass{
+    "elf.build-id", "zero build-ids and debuglinks, and the paths and fields that repeat them", Effect::discards};
+inline constexpr PassInfo checksums_pass{
+    "file.checksums", "update lists of digests when the files that they list are normalized", Effect::discards};
 
 inline constexpr std::string_view signature_remark = "a signature was ignored, and not checked";
 inline constexpr std::string_view build_id_remark =

@@ -40,8 +40,8 @@ Policy make_policy(Profile profile, const std::vector<std::string>& enable, cons
     policy.epoch = 0;
     policy.touch = true;
     policy.store = true;
-    policy.keep_vouched = false;
-    policy.heeds_checksum_files = false;
+    policy.preserve_signed = false;
+    policy.honor_checksum_files = false;
     policy.drop_excluded = true;
   }
   return policy;

@@ -35,17 +35,18 @@ struct Policy {
   bool repair = false;
   bool store = false;
   std::optional<int> level;
-  bool keep_vouched = true;  // Leave alone what a signature or a digest elsewhere is known to cover.
-  bool heeds_checksum_files = true;
+  bool preserve_signed = true;  // Leave alone what a signature or a digest elsewhere is known to cover.
+  bool honor_checksum_files = true;
   bool drop_excluded = false;  // Empty an excluded member, instead of leaving it alone.
   std::vector<PathPattern> excludes;
-  std::function<bool(std::string_view format, std::string_view name)> wants;  // of files on disk; empty wants all
+  std::function<bool(std::string_view format, std::string_view name)>
+      format_filter;  // of files on disk; empty wants all
   std::string build_root;
   unsigned max_depth = 32;
   u64 max_size = 64 * gib;
   u64 max_members = 5'000'000;
-  bool name_passes = false;  // Fill in Trace::applied.
-  bool keep_trace = false;   // Fill in what it takes to explain a difference.
+  bool record_applied_passes = false;  // Fill in Node::applied.
+  bool keep_nodes = false;             // Fill in what it takes to explain a difference.
 
   bool enables(std::string_view pass) const { return passes.contains(pass); }
   bool runs(const PassInfo& pass) const { return pass.forms.contains(form) && enables(pass.name); }

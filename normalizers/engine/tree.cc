@@ -27,7 +27,7 @@ std::optional<size_t> Tree::resolve(std::string_view path) const {
     const std::string target = link_target(*entry);
     // A package is unpacked at the root, so its absolute links stay inside it. Those on disk do not.
     if (target.empty() || (target.starts_with('/') && is_on_disk())) break;
-    next = target.starts_with('/') ? target : join_path(folder_of(name(*entry)), target);
+    next = target.starts_with('/') ? target : join_path(directory_of(name(*entry)), target);
   }
   return entry;
 }

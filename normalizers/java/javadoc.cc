@@ -17,31 +17,31 @@ bool sniff(const Head& head) {
 }
 
 // What the pattern's group matches, in front of the page's body.
-Stamps find_in_head(std::string_view page, const Regex& pattern) {
+TextSpans find_in_head(std::string_view page, const Regex& pattern) {
   std::string_view head = page.substr(0, std::min(page.find("</head>"), page.find("</HEAD>")));
-  Stamps stamps;
-  while (const auto match = pattern.consume(head)) stamps.push_back((*match)[1]);
-  return stamps;
+  TextSpans spans;
+  while (const auto match = pattern.consume(head)) spans.push_back((*match)[1]);
+  return spans;
 }
 
-Stamps find_comment_dates(std::string_view page) {
+TextSpans find_comment_dates(std::string_view page) {
   static const Regex pattern(fmt::format(R"({}(?: \([^)>]*\))?( on {}) -->)", marker, java_date_pattern));
   return find_in_head(page, pattern);
 }
 
-Stamps find_page_dates(std::string_view page) {
+TextSpans find_page_dates(std::string_view page) {
   static const Regex pattern(R"re((?i)<meta name="(?:date|dc\.created)" content="(\d{4}-\d\d-\d\d)")re");
   return find_in_head(page, pattern);
 }
 
 void fix_dates(Text& page, const Context& context) {
-  erase_stamps(page.head, find_comment_dates(page.head));
+  erase_spans(page.head, find_comment_dates(page.head));
   for (const std::string_view date : find_page_dates(page.head)) fix_iso_date(page.head, date, context.clock);
 }
 
 Description describe(const Text& page, const Policy& /*policy*/) {
-  return with_fields({stamps_field("generation time", find_comment_dates(page.head), date_pass),
-                      stamps_field("date", find_page_dates(page.head), date_pass)});
+  return with_fields({spans_field("generation time", find_comment_dates(page.head), date_pass),
+                      spans_field("date", find_page_dates(page.head), date_pass)});
 }
 
 }  // namespace

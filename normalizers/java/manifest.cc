@@ -44,61 +44,61 @@ bool is_well_formed(const Attribute& attribute) {
   return start.occurs_in(attribute.text);
 }
 
-Stamps find_build_attributes(std::string_view manifest) {
+TextSpans find_build_attributes(std::string_view manifest) {
   std::string_view rest = without_byte_order_mark(manifest);
-  Stamps stamps;
+  TextSpans spans;
   for (const Attribute& attribute : take_section(rest).attributes) {
     if (is_one_of(attribute.name, {"built-by", "built-on", "built-at", "built-date", "built-time", "built-host",
                                    "build-by", "build-user", "build-host", "build-date", "build-date-utc", "build-time",
                                    "build-timestamp", "bnd-lastmodified", "implementation-build-date"}) &&
         is_well_formed(attribute)) {
-      stamps.push_back(attribute.text);
+      spans.push_back(attribute.text);
     }
   }
-  return stamps;
+  return spans;
 }
 
 // A section that holds only a name and digests goes as a whole.
-Stamps find_digests(std::string_view manifest) {
+TextSpans find_digests(std::string_view manifest) {
   std::string_view rest = without_byte_order_mark(manifest);
   take_section(rest);
-  Stamps stamps;
+  TextSpans spans;
   while (!rest.empty()) {
     const Section section = take_section(rest);
-    const size_t before = stamps.size();
+    const size_t before = spans.size();
     for (const Attribute& attribute : section.attributes) {
       const bool names_hash = attribute.name.starts_with("sha") || attribute.name.starts_with("md");
       if (names_hash && attribute.name.ends_with("-digest") && is_well_formed(attribute))
-        stamps.push_back(attribute.text);
+        spans.push_back(attribute.text);
     }
-    const size_t digests = stamps.size() - before;
+    const size_t digests = spans.size() - before;
     if (digests == 0 || digests + 1 != section.attributes.size() || section.attributes[0].name != "name" ||
         !is_well_formed(section.attributes[0]))
       continue;
-    stamps.resize(before);
-    stamps.push_back(section.text);
+    spans.resize(before);
+    spans.push_back(section.text);
   }
-  return stamps;
+  return spans;
 }
 
 // Dropping the line between a lone CR and an LF would join the two.
-Outcome decline(const std::string& manifest, const Policy& policy) {
+std::optional<Refusal> decline(const std::string& manifest, const Policy& policy) {
   if (contains(manifest, "\n") && contains(replace_all(manifest, "\r\n", ""), "\r"))
-    return Declined{"it mixes line endings", {}};
-  if (!policy.keep_vouched || policy.enables(signature_pass.name) || find_digests(manifest).empty())
+    return Refusal{"the manifest mixes line endings", {}};
+  if (!policy.preserve_signed || policy.enables(signature_pass.name) || find_digests(manifest).empty())
     return std::nullopt;
-  return Declined{"it lists digests, so a signature may cover it", "--enable signature drops them"};
+  return Refusal{"the manifest lists digests, so a signature may cover it", "--enable signature drops them"};
 }
 
 Description describe(const std::string& manifest, const Policy& /*policy*/) {
-  Field digests = stamps_field("digests", find_digests(manifest), signature_pass);
+  Field digests = spans_field("digests", find_digests(manifest), signature_pass);
   digests.remark = signature_remark;
-  return with_fields({stamps_field("build attributes", find_build_attributes(manifest), build_pass), digests});
+  return with_fields({spans_field("build attributes", find_build_attributes(manifest), build_pass), digests});
 }
 
 template <auto find>
 void drop(std::string& manifest) {
-  erase_stamps(manifest, find(manifest));
+  erase_spans(manifest, find(manifest));
 }
 
 }  // namespace

@@ -19,9 +19,9 @@ bool sniff(const Head& head) {
          is_comment(without_byte_order_mark(head.bytes));
 }
 
-Stamps find_dates(const Text& file) {
+TextSpans find_dates(const Text& file) {
   static const Regex date(fmt::format(R"(# ?{}\s*)", java_date_pattern));
-  Stamps dates;
+  TextSpans dates;
   for (std::string_view rest = without_byte_order_mark(file.head); !rest.empty();) {
     const std::string_view line = take_java_line(rest);
     const bool is_cut = !file.rest.empty() && !line.ends_with('\n') && !line.ends_with('\r');
@@ -44,9 +44,9 @@ Handler properties_handler() {
       .sniff = sniff,
       .read = read_plain<read_text>,
       .write = write_text,
-      .passes = {{date_pass, always<[](Text& file) { erase_stamps(file.head, find_dates(file)); }>}},
+      .passes = {{date_pass, always<[](Text& file) { erase_spans(file.head, find_dates(file)); }>}},
       .describe = [](const Text& file,
-                     const Policy&) { return with_fields({stamps_field("date", find_dates(file), date_pass)}); },
+                     const Policy&) { return with_fields({spans_field("date", find_dates(file), date_pass)}); },
   });
 }
 

@@ -84,7 +84,7 @@ class DigestIndex::Scanner {
         tree_(index.tree_),
         policy_(index.policy_),
         entry_(entry),
-        own_allowance_(policy_.max_size, policy_.max_members) {}
+        own_budget_(policy_.max_size, policy_.max_members) {}
 
   void run() {
     const std::optional<TreeFile> file = tree_.open(entry_);
@@ -127,7 +127,7 @@ class DigestIndex::Scanner {
       return false;  // The engine reports these three when it gets to the file.
     } catch (const Unsupported&) {
       return false;
-    } catch (const PastLimit&) {
+    } catch (const LimitExceeded&) {
       return false;
     }
     return false;
@@ -135,7 +135,7 @@ class DigestIndex::Scanner {
 
   void search_members(const Handler& handler, const File& file) {
     const std::unique_ptr<Document> document =
-        handler.read(file.content.loaded_if_small(), tree_.is_on_disk() ? own_allowance_ : index_.allowance_);
+        handler.read(file.content.loaded_if_small(), tree_.is_on_disk() ? own_budget_ : index_.budget_);
     const bool can_change = file.can_change && !document->decline(policy_);
     for (const Part& part : document->parts({policy_, policy_.clock(), file.name}).list) {
       if (part.content == nullptr || part.use == Part::Use::alias) continue;
@@ -199,7 +199,7 @@ class DigestIndex::Scanner {
 
   void read_checksum_file(const Blob& content) {
     const std::string_view name = tree_.name(entry_);
-    const std::string_view directory = folder_of(name);
+    const std::string_view directory = directory_of(name);
     bool is_explained = true;
     for (const digest_list::Line& line : digest_list::parse_checksum_file(name, content)) {
       const std::optional<std::string_view> subject =
@@ -227,7 +227,7 @@ class DigestIndex::Scanner {
     constexpr size_t farthest = 16;
     const std::optional<Hash> hash = digest_list::hash_of_size(written.size() / 2);
     for (size_t i = entry_ - std::min(entry_, farthest); hash && i < std::min(tree_.size(), entry_ + farthest); ++i) {
-      const auto file = folder_of(tree_.name(i)) == folder_of(tree_.name(entry_)) ? tree_.open(i) : std::nullopt;
+      const auto file = directory_of(tree_.name(i)) == directory_of(tree_.name(entry_)) ? tree_.open(i) : std::nullopt;
       if (file && equal_ignoring_case(hex(digest(*hash, file->content)), written)) return true;
     }
     return false;
@@ -237,11 +237,11 @@ class DigestIndex::Scanner {
   const Tree& tree_;
   const Policy& policy_;
   size_t entry_;
-  Allowance own_allowance_;  // Each file on disk is an artifact with limits of its own.
+  SizeBudget own_budget_;  // Each file on disk is an artifact with limits of its own.
 };
 
 DigestIndex::DigestIndex(const Tree& tree, const Policy& policy)
-    : tree_(tree), policy_(policy), allowance_(policy.max_size, policy.max_members) {}
+    : tree_(tree), policy_(policy), budget_(policy.max_size, policy.max_members) {}
 
 void DigestIndex::scan() {
   const size_t count = tree_.size();
@@ -291,7 +291,7 @@ std::vector<DigestIndex::NamedDigest> DigestIndex::digests_naming(size_t entry) 
 
 std::optional<size_t> DigestIndex::unexplained_checksum_above(std::string_view path) const {
   if (unexplained_.empty()) return std::nullopt;
-  for (std::string_view directory = folder_of(path);; directory = folder_of(directory)) {
+  for (std::string_view directory = directory_of(path);; directory = directory_of(directory)) {
     if (const auto found = unexplained_.find(directory); found != unexplained_.end()) return found->second;
     if (directory.empty() || directory == "/") return std::nullopt;
   }

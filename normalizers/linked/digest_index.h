@@ -60,7 +60,7 @@ class DigestIndex {
 
   const Tree& tree_;
   const Policy& policy_;
-  Allowance allowance_;
+  SizeBudget budget_;
   std::atomic<size_t> next_entry_{0};
   std::atomic<size_t> entries_done_{0};
   std::mutex mutex_;

@@ -107,7 +107,7 @@ class Linker {
     if (parsed && parsed->name.empty()) names = {base_name(without_extension(list))};
     std::vector<size_t> entries;
     for (const std::string_view name : names) {
-      std::optional<size_t> entry = tree.resolve(join_path(folder_of(list), name));
+      std::optional<size_t> entry = tree.resolve(join_path(directory_of(list), name));
       if (!entry) entry = tree.resolve(name);
       // In free text, a plain word such as "sha256" or "package" may happen to be a file's name too.
       const bool is_name = parsed || name.find_first_of("./") != std::string_view::npos;

@@ -44,11 +44,11 @@ std::optional<std::string> find_mtime_obstacle(const Scope& cache, size_t source
   const std::string_view name = tree.name(cache.entry);
   const bool is_wanted = (policy.enables("pyc.mtime") || policy.enables("pyc.zero-mtime")) &&
                          !policy.is_excluded(tree.location(cache.entry)) &&
-                         (!tree.is_on_disk() || !policy.wants || policy.wants("pyc", name));
+                         (!tree.is_on_disk() || !policy.format_filter || policy.format_filter("pyc", name));
   // The user may choose to let a cache go stale, which only costs time. Loading a stale one runs the wrong code.
   if (!is_wanted && is_current) return std::nullopt;
   if (is_wanted && file->can_change && pyc::is_known_version(head) &&
-      !(policy.heeds_checksum_files && find_protection(cache, {name, file->content, file->content, true})))
+      !(policy.honor_checksum_files && find_protection(cache, {name, file->content, file->content, true})))
     return std::nullopt;
   return fmt::format("a new mtime for {} would make Python {} {}, which canon cannot rewrite", tree.name(source),
                      is_current ? "ignore" : "load the stale", name);

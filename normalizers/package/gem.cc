@@ -34,8 +34,8 @@ bool sniff(const Head& head) {
     return false;
   try {
     constexpr u64 most_members = 1000;
-    Allowance allowance(UINT64_MAX, most_members);
-    const std::vector<tar::Entry> entries = tar::read(head.file, allowance).entries;
+    SizeBudget budget(UINT64_MAX, most_members);
+    const std::vector<tar::Entry> entries = tar::read(head.file, budget).entries;
     return std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
            (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||
             std::ranges::all_of(entries, is_gem_member, &tar::Entry::name));
@@ -43,21 +43,21 @@ bool sniff(const Head& head) {
     return false;
   } catch (const Unsupported&) {
     return false;
-  } catch (const PastLimit&) {
+  } catch (const LimitExceeded&) {
     return false;
   }
 }
 
 std::string unpack_checksums(const Blob& packed) {
-  Allowance allowance(mib);
+  SizeBudget budget(mib);
   try {
-    const gzip::File file = gzip::read(packed, allowance);
-    if (!file.trailer.empty() || gzip::has_rigid_layout(file) || file.members[0].header.comment) {
-      throw Unsupported("its checksums.yaml.gz holds more than checksums");
+    const gzip::File file = gzip::read(packed, budget);
+    if (!file.trailer.empty() || gzip::has_fixed_layout(file) || file.members[0].header.comment) {
+      throw Unsupported("checksums.yaml.gz holds more than checksums");
     }
     return file.content.str();
-  } catch (const PastLimit&) {
-    throw Unsupported("its checksums.yaml.gz holds more than 1 MiB");
+  } catch (const LimitExceeded&) {
+    throw Unsupported("checksums.yaml.gz holds more than 1 MiB");
   }
 }
 
@@ -65,7 +65,7 @@ Blob pack_checksums(std::string text) {
   return gzip::write({{gzip::pack({}, Blob(std::move(text)), std::nullopt)}, {}, {}});
 }
 
-void derive(tar::Archive& gem, Ledger& ledger) {
+void derive(tar::Archive& gem, DerivedValues& derived) {
   static const Regex heading(R"(['"]?(\w+)['"]?:\s*)");
   static const Regex listed(R"( +([\w.]+): ['"]?([0-9a-f]+)['"]?\s*)");
   tar::Entry* checksums = find_entry(gem, checksums_name);
@@ -83,10 +83,10 @@ void derive(tar::Archive& gem, Ledger& ledger) {
     const std::string name(row[1]);
     const std::string_view recorded = row[2];
     const tar::Entry* entry = name.empty() ? nullptr : find_entry(gem, name);
-    if (!hash || entry == nullptr || entry == checksums) throw Unsupported("its checksums are in an unknown form");
-    const std::string digest = hex(ledger.digest_of(*hash, entry->data));
+    if (!hash || entry == nullptr || entry == checksums) throw Unsupported("checksums.yaml.gz has an unknown layout");
+    const std::string digest = hex(derived.digest_of(*hash, entry->data));
     require(digest.size() == recorded.size(), "a digest in checksums.yaml.gz has the wrong length");
-    if (ledger.must_update(digest == recorded, [&] { return "checksums.yaml.gz does not match " + name; })) {
+    if (derived.needs_update(digest == recorded, [&] { return "checksums.yaml.gz does not match " + name; })) {
       digest.copy(&text[static_cast<size_t>(recorded.data() - old.data())], digest.size());
     }
   }
@@ -98,10 +98,10 @@ void repack_checksums(tar::Archive& gem) {
     checksums->data = pack_checksums(unpack_checksums(checksums->data));
 }
 
-Outcome decline(const tar::Archive& gem, const Policy& policy) {
+std::optional<Refusal> decline(const tar::Archive& gem, const Policy& policy) {
   const bool is_signed =
       std::ranges::any_of(gem.entries, [](const tar::Entry& entry) { return entry.name.ends_with(".sig"); });
-  if (is_signed && policy.keep_vouched) return Declined{"it is signed", {}};
+  if (is_signed && policy.preserve_signed) return Refusal{"the package is signed", {}};
   return gem.trailer.empty() ? tar::find_unsupported(gem) : decline_trailer(gem.trailer, policy);
 }
 
@@ -122,7 +122,7 @@ Description describe(const tar::Archive& gem, const Policy& policy) {
   return description;
 }
 
-Stamps find_date(const Text& specification) {
+TextSpans find_date(const Text& specification) {
   constexpr std::string_view key = "\ndate: ";
   const size_t at = specification.head.find(key);
   if (at == std::string::npos) return {};
@@ -160,7 +160,7 @@ Handler gem_specification_handler() {
       .write = write_text,
       .passes = {{date_pass, always<fix_date>}},
       .describe = [](const Text& text,
-                     const Policy&) { return with_fields({stamps_field("date", find_date(text), date_pass)}); },
+                     const Policy&) { return with_fields({spans_field("date", find_date(text), date_pass)}); },
   });
 }
 

@@ -30,7 +30,7 @@ std::optional<Row> parse_row(std::string_view line) {
 
 // Lines are edited and moved without their endings, so the endings stay as the file had them.
 void edit_lines(Blob& file, const std::function<void(std::vector<std::string>&)>& edit) {
-  if (file.size() > 256 * mib) throw Unsupported("its RECORD is larger than 256 MiB");
+  if (file.size() > 256 * mib) throw Unsupported("the wheel's RECORD is larger than 256 MiB");
   const std::string text = file.str();
   const std::string_view body = without_byte_order_mark(text);
   const std::vector<std::string_view> whole_lines = split_lines(body);
@@ -45,15 +45,15 @@ void edit_lines(Blob& file, const std::function<void(std::vector<std::string>&)>
   if (edited != text) file = Blob(std::move(edited));
 }
 
-void derive_row(std::string& line, const Row& row, const Blob& content, Ledger& ledger) {
+void derive_row(std::string& line, const Row& row, const Blob& content, DerivedValues& derived) {
   std::string_view recorded = row.digest;
   const std::string_view hash_name = take_until(recorded, '=');
   const std::optional<Hash> hash = hash_named(hash_name);
-  if (!hash) throw Unsupported(fmt::format("its RECORD uses the unknown digest {}", hash_name));
-  const std::string& digest = ledger.digest_of(*hash, content);
+  if (!hash) throw Unsupported(fmt::format("the wheel's RECORD uses the unknown digest {}", hash_name));
+  const std::string& digest = derived.digest_of(*hash, content);
   const std::string size = row.size.empty() ? "" : std::to_string(content.size());
   const bool matches = take_until(recorded, '=') == base64url(digest) || row.digest.ends_with("=" + hex(digest));
-  if (ledger.must_update(matches && row.size == size, [&] { return "RECORD does not match " + row.path; })) {
+  if (derived.needs_update(matches && row.size == size, [&] { return "RECORD does not match " + row.path; })) {
     line = fmt::format("{},{}={},{}", row.written_path, hash_name, base64url(digest), size);
   }
 }
@@ -64,12 +64,12 @@ std::optional<size_t> find_record(const Archive& archive) {
   std::optional<size_t> record;
   for (size_t i = 0; i < archive.entries.size(); ++i) {
     const std::string_view name = archive.entries[i].name;
-    if (!name.ends_with(".dist-info/RECORD") || contains(folder_of(name), "/")) continue;
+    if (!name.ends_with(".dist-info/RECORD") || contains(directory_of(name), "/")) continue;
     if (record || !archive.entries[i].can_unpack()) return std::nullopt;
     record = i;
   }
   if (!record) return std::nullopt;
-  const std::string marker = join_path(folder_of(archive.entries[*record].name), "WHEEL");
+  const std::string marker = join_path(directory_of(archive.entries[*record].name), "WHEEL");
   return std::ranges::count(archive.entries, marker, &Entry::name) > 0 ? record : std::nullopt;
 }
 
@@ -83,7 +83,7 @@ void sort_record(Zip& zip, const Context& context) {
   });
 }
 
-void derive_record(Zip& zip, Ledger& ledger) {
+void derive_record(Zip& zip, DerivedValues& derived) {
   const std::optional<size_t> record = find_record(zip.archive);
   if (!record) return;
   std::unordered_map<std::string_view, const Blob*> files;
@@ -93,12 +93,12 @@ void derive_record(Zip& zip, Ledger& ledger) {
     files[zip.archive.entries[i].name] = &zip.contents[i].now;
     contents.push_back(zip.contents[i].now);
   }
-  ledger.prepare(Hash::sha256, contents);
+  derived.prepare(Hash::sha256, contents);
   edit_lines(zip.contents[*record].now, [&](std::vector<std::string>& lines) {
     for (std::string& line : lines) {
       const std::optional<Row> row = parse_row(line);
       const auto file = row && !row->digest.empty() ? files.find(row->path) : files.end();
-      if (row && file != files.end()) derive_row(line, *row, *file->second, ledger);
+      if (row && file != files.end()) derive_row(line, *row, *file->second, derived);
     }
   });
 }

@@ -34,7 +34,8 @@ IdPath split_at_id(std::string_view path) {
 // The clean path that a symlink points to.
 std::string destination_of(const PackagedFile& link) {
   std::vector<std::string_view> components;
-  const std::string joined = link.target.starts_with('/') ? link.target : join_path(folder_of(link.path), link.target);
+  const std::string joined =
+      link.target.starts_with('/') ? link.target : join_path(directory_of(link.path), link.target);
   for (const std::string_view component : split(joined, '/')) {
     if (component != ".." && component != "." && !component.empty()) components.push_back(component);
     if (component == ".." && !components.empty()) components.pop_back();
@@ -67,7 +68,7 @@ class FileIndex {
 
   // The directories .build-id/ab come and go with the ids, so they may say nothing that .build-id does not.
   bool is_like_its_parent(const PackagedFile& directory) const {
-    const PackagedFile* parent = find(folder_of(directory.path));
+    const PackagedFile* parent = find(directory_of(directory.path));
     if (parent == nullptr) return directory.mode == (S_IFDIR | 0755U);
     return directory.mode == parent->mode && directory.owner == parent->owner;
   }
@@ -76,19 +77,19 @@ class FileIndex {
   std::unordered_map<std::string_view, const PackagedFile*> by_path_;
 };
 
-Outcome find_odd_directory(const std::vector<PackagedFile>& files, const FileIndex& index) {
+std::optional<Refusal> find_odd_directory(const std::vector<PackagedFile>& files, const FileIndex& index) {
   std::set<std::string_view> in_use;
   for (const PackagedFile& file : files) {
     if (!mentions_build_id_directory(file.path)) continue;
-    const std::string_view directory = folder_of(file.path);
+    const std::string_view directory = directory_of(file.path);
     in_use.insert(directory);
-    if (split_at_id(file.path).id.empty() || index.find(folder_of(directory)) == nullptr) continue;
+    if (split_at_id(file.path).id.empty() || index.find(directory_of(directory)) == nullptr) continue;
     if (const PackagedFile* entry = index.find(directory); entry == nullptr || entry > &file)
-      return Declined{fmt::format("the directory {} is missing, or comes after its files", directory), {}};
+      return Refusal{fmt::format("the directory {} is missing, or comes after its files", directory), {}};
   }
   for (const PackagedFile& file : files) {
-    if (is_build_id_folder(file.path, file.mode) && (!in_use.contains(file.path) || !index.is_like_its_parent(file)))
-      return Declined{fmt::format("the directory {} is empty, or has an unusual mode or owner", file.path), {}};
+    if (is_build_id_directory(file.path, file.mode) && (!in_use.contains(file.path) || !index.is_like_its_parent(file)))
+      return Refusal{fmt::format("the directory {} is empty, or has an unusual mode or owner", file.path), {}};
   }
   return std::nullopt;
 }
@@ -108,18 +109,19 @@ std::string build_id_of(const Blob& content) {
 
 bool mentions_build_id_directory(std::string_view path) { return contains(path, ".build-id/"); }
 
-Outcome find_false_build_id(const std::vector<PackagedFile>& files, const std::vector<std::string>& listed) {
+std::optional<Refusal> find_false_build_id(const std::vector<PackagedFile>& files,
+                                           const std::vector<std::string>& listed) {
   const FileIndex index(files);
   std::set<std::string> known;
   for (const PackagedFile& file : files) {
     const std::string id = split_at_id(file.path).id;
     if (!id.empty() && index.contradicts(file, id))
-      return Declined{fmt::format("{} is not named by the build-id of its file", file.path), {}};
+      return Refusal{fmt::format("{} is not named by the build-id of its file", file.path), {}};
     known.insert({id, file.build_id});
   }
   for (const std::string& id : listed) {
     if (id.size() >= shortest_id && std::ranges::all_of(id, is_hex_digit) && !known.contains(id))
-      return Declined{fmt::format("the package lists the build-id {}, which none of its files has", id), {}};
+      return Refusal{fmt::format("the package lists the build-id {}, which none of its files has", id), {}};
   }
   return find_odd_directory(files, index);
 }
@@ -138,7 +140,7 @@ BuildIdLabels::BuildIdLabels(const std::vector<PackagedFile>& files) {
   for (const auto& [key, id] : owners) labels_.try_emplace(id, fmt::format("id-{}", labels_.size()));
   for (const PackagedFile& file : files) {
     if (!mentions_build_id_directory(file.path)) continue;
-    bool& emptied = emptied_.try_emplace(std::string(folder_of(file.path)), true).first->second;
+    bool& emptied = emptied_.try_emplace(std::string(directory_of(file.path)), true).first->second;
     emptied = emptied && in_path(file.path) != file.path;
   }
 }

@@ -24,7 +24,8 @@ bool mentions_build_id_directory(std::string_view path);
 
 // Why the names below .build-id/ and the `listed` ids do not simply follow from the files' ids. Replacing them would
 // then hide a real difference.
-Outcome find_false_build_id(const std::vector<PackagedFile>& files, const std::vector<std::string>& listed);
+std::optional<Refusal> find_false_build_id(const std::vector<PackagedFile>& files,
+                                           const std::vector<std::string>& listed);
 
 // Gives each id that a file has a label, such as "id-2", which does not depend on the id's value.
 class BuildIdLabels {

@@ -12,7 +12,7 @@
 namespace canon {
 namespace {
 
-constexpr std::string_view build_id_folder = ".build-id/";
+constexpr std::string_view build_id_directory = ".build-id/";
 
 // Installers of these formats read the archive as a stream, and expect the manifest first.
 bool must_lead(std::string_view path) {
@@ -20,26 +20,27 @@ bool must_lead(std::string_view path) {
          is_one_of(path, {"+COMPACT_MANIFEST", "+MANIFEST", "+CONTENTS", "sw-description", "debian-binary"});
 }
 
-Outcome find_hazard(const std::vector<Placement>& entries, const std::vector<size_t>& by_name) {
-  if (!entries.empty() && must_lead(entries[0].path)) return Declined{entries[0].path + " has to stay first", {}};
-  const std::string* last_non_folder = nullptr;
+std::optional<Refusal> find_hazard(const std::vector<SortKey>& entries, const std::vector<size_t>& by_name) {
+  if (!entries.empty() && must_lead(entries[0].path)) return Refusal{entries[0].path + " has to stay first", {}};
+  const std::string* last_non_directory = nullptr;
   for (const size_t index : by_name) {
-    const Placement& entry = entries[index];
+    const SortKey& entry = entries[index];
     if (has_component(entry.path, ".."))
-      return Declined{entry.path + " leads out of its folder, so order may matter", {}};
-    if (last_non_folder != nullptr && entry.path != *last_non_folder && is_inside(entry.path, *last_non_folder)) {
-      return Declined{fmt::format("{} is reached through {}, so order matters", entry.path, *last_non_folder), {}};
+      return Refusal{entry.path + " leads out of its directory, so order may matter", {}};
+    if (last_non_directory != nullptr && entry.path != *last_non_directory &&
+        is_inside(entry.path, *last_non_directory)) {
+      return Refusal{fmt::format("{} is reached through {}, so order matters", entry.path, *last_non_directory), {}};
     }
-    if (!S_ISDIR(entry.mode)) last_non_folder = &entry.path;
+    if (!S_ISDIR(entry.mode)) last_non_directory = &entry.path;
   }
   return std::nullopt;
 }
 
 // What follows ".build-id/" and two hex digits.
-std::optional<std::string_view> after_build_id_folder(std::string_view path) {
-  const size_t at = path.find(build_id_folder);
+std::optional<std::string_view> after_build_id_directory(std::string_view path) {
+  const size_t at = path.find(build_id_directory);
   if (at == std::string_view::npos || (at > 0 && path[at - 1] != '/')) return std::nullopt;
-  const std::string_view rest = path.substr(at + build_id_folder.size());
+  const std::string_view rest = path.substr(at + build_id_directory.size());
   if (rest.size() < 2 || !is_hex_digit(rest[0]) || !is_hex_digit(rest[1]) || (rest.size() > 2 && rest[2] != '/'))
     return std::nullopt;
   return rest.substr(2);
@@ -47,7 +48,7 @@ std::optional<std::string_view> after_build_id_folder(std::string_view path) {
 
 }  // namespace
 
-Ordering order_entries(const std::vector<Placement>& entries) {
+Ordering order_entries(const std::vector<SortKey>& entries) {
   Ordering ordering;
   std::vector<size_t>& order = ordering.order;
   order.resize(entries.size());
@@ -55,31 +56,31 @@ Ordering order_entries(const std::vector<Placement>& entries) {
   std::ranges::stable_sort(order, [&](size_t a, size_t b) { return tree_order(entries[a].path, entries[b].path); });
   ordering.hazard = find_hazard(entries, order);
   for (size_t i = 1; i < order.size(); ++i) {
-    const Placement& previous = entries[order[i - 1]];
+    const SortKey& previous = entries[order[i - 1]];
     if (previous.path != entries[order[i]].path) continue;
     ordering.repeats_names = true;
     if (previous.rank != entries[order[i]].rank)
-      ordering.hazard = Declined{previous.path + " occurs twice, so order matters", {}};
+      ordering.hazard = Refusal{previous.path + " occurs twice, so order matters", {}};
   }
   std::ranges::stable_sort(order, {}, [&](size_t index) { return entries[index].rank; });
   return ordering;
 }
 
-Outcome find_late_directory(const std::vector<Placement>& entries) {
+std::optional<Refusal> find_late_directory(const std::vector<SortKey>& entries) {
   std::unordered_set<std::string_view> needed;
-  for (const Placement& entry : entries) {
-    if (needed.contains(entry.path)) return Declined{"the directory " + entry.path + " comes after a file in it", {}};
-    needed.insert(folder_of(entry.path));
+  for (const SortKey& entry : entries) {
+    if (needed.contains(entry.path)) return Refusal{"the directory " + entry.path + " comes after a file in it", {}};
+    needed.insert(directory_of(entry.path));
   }
   return std::nullopt;
 }
 
-void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& carriers) {
-  std::vector<size_t> leaders = carriers;
-  for (size_t i = 0; i < carriers.size(); ++i) {
-    if (carriers[i] == i) continue;
-    size_t& leader = leaders[carriers[i]];
-    parts[i].content = parts[carriers[i]].content;
+void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& data_owners) {
+  std::vector<size_t> leaders = data_owners;
+  for (size_t i = 0; i < data_owners.size(); ++i) {
+    if (data_owners[i] == i) continue;
+    size_t& leader = leaders[data_owners[i]];
+    parts[i].content = parts[data_owners[i]].content;
     parts[i].use = Part::Use::alias;
     if (!tree_order(parts[i].name, parts[leader].name)) continue;
     std::swap(parts[i].use, parts[leader].use);
@@ -91,7 +92,7 @@ Field type_field(u64 mode, std::string_view path) {
   const auto name = [mode] {
     switch (mode & S_IFMT) {
       case S_IFREG: return "file";
-      case S_IFDIR: return "folder";
+      case S_IFDIR: return "directory";
       case S_IFLNK: return "symlink";
       case S_IFCHR: return "character device";
       case S_IFBLK: return "block device";
@@ -101,19 +102,21 @@ Field type_field(u64 mode, std::string_view path) {
     }
   };
   Field field = plain_field("type", name());
-  if (is_build_id_folder(path, mode) || is_build_id_link(path, mode)) {
+  if (is_build_id_directory(path, mode) || is_build_id_link(path, mode)) {
     field.pass = build_id_pass.name;
     field.derived = true;
   }
   return field;
 }
 
-bool is_build_id_folder(std::string_view path, u64 mode) { return S_ISDIR(mode) && after_build_id_folder(path) == ""; }
+bool is_build_id_directory(std::string_view path, u64 mode) {
+  return S_ISDIR(mode) && after_build_id_directory(path) == "";
+}
 
 bool is_build_id_link(std::string_view path, u64 mode) { return S_ISLNK(mode) && without_build_id(path) != path; }
 
 std::string without_build_id(std::string_view path) {
-  const std::string_view rest = after_build_id_folder(path).value_or("");
+  const std::string_view rest = after_build_id_directory(path).value_or("");
   constexpr size_t shortest_id = 8;
   const size_t end = std::min(rest.find_first_not_of("0123456789abcdef", 1), rest.size());
   if (end < shortest_id || contains(rest.substr(1), "/")) return std::string(path);

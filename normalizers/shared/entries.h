@@ -5,25 +5,25 @@
 
 namespace canon {
 
-struct Placement {
+struct SortKey {
   std::string path;  // clean
   u64 mode;          // only the type matters
   int rank = 0;      // A lower rank goes first, whatever the name.
 };
 
 struct Ordering {
-  std::vector<size_t> order;  // the old positions, in the new order
-  Outcome hazard;             // why that order might unpack differently
+  std::vector<size_t> order;      // the old positions, in the new order
+  std::optional<Refusal> hazard;  // why that order might unpack differently
   bool repeats_names = false;
   bool moves() const { return !std::ranges::is_sorted(order); }
 };
 
 // By rank, then depth first by name. Entries of one name keep their order, since the last one wins.
-Ordering order_entries(const std::vector<Placement>& entries);
+Ordering order_entries(const std::vector<SortKey>& entries);
 
 // A directory that comes after something in it. dpkg and the kernel create no missing directories, so they cannot
 // unpack such an archive, and sorting would hide that.
-Outcome find_late_directory(const std::vector<Placement>& entries);
+std::optional<Refusal> find_late_directory(const std::vector<SortKey>& entries);
 
 template <class T>
 void permute(std::vector<T>& items, const std::vector<size_t>& order) {
@@ -34,13 +34,13 @@ void permute(std::vector<T>& items, const std::vector<size_t>& order) {
 }
 
 // `carriers` gives for each part the one that holds its data. Each set is normalized once, under its smallest name.
-void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& carriers);
+void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& data_owners);
 
-// "file", "folder" and so on.
+// "file", "directory" and so on.
 Field type_field(u64 mode, std::string_view path);
 
 // Links below .build-id/ are named by the id of the file that they point to.
-bool is_build_id_folder(std::string_view path, u64 mode);
+bool is_build_id_directory(std::string_view path, u64 mode);
 bool is_build_id_link(std::string_view path, u64 mode);
 std::string without_build_id(std::string_view path);
 

@@ -56,7 +56,7 @@ void fix_iso_date(std::string& text, std::string_view date, const Clock& clock) 
 }
 
 std::string read_whole(const Blob& bytes) {
-  if (bytes.size() > 64 * mib) throw Unsupported("it is larger than 64 MiB, the most for its format");
+  if (bytes.size() > 64 * mib) throw Unsupported("the file is larger than 64 MiB, which is the limit for this format");
   return bytes.str();
 }
 
@@ -75,11 +75,11 @@ std::string_view take_java_line(std::string_view& rest) {
   return line;
 }
 
-void erase_stamps(std::string& text, const Stamps& stamps) {
-  if (stamps.empty()) return;
+void erase_spans(std::string& text, const TextSpans& spans) {
+  if (spans.empty()) return;
   std::string kept;
   size_t at = 0;
-  for (const std::string_view stamp : stamps) {
+  for (const std::string_view stamp : spans) {
     const auto start = static_cast<size_t>(stamp.data() - text.data());
     kept.append(text, at, start - at);
     at = start + stamp.size();
@@ -87,8 +87,8 @@ void erase_stamps(std::string& text, const Stamps& stamps) {
   text = std::move(kept.append(text, at));
 }
 
-Field stamps_field(std::string name, const Stamps& stamps, const PassInfo& pass) {
-  return noise_field(std::move(name), join(stamps, ", "), pass.name);
+Field spans_field(std::string name, const TextSpans& spans, const PassInfo& pass) {
+  return noise_field(std::move(name), join(spans, ", "), pass.name);
 }
 
 }  // namespace canon

@@ -30,8 +30,8 @@ Blob write_text(const Text& text);
 std::string_view take_java_line(std::string_view& rest);
 
 // Pieces of one text, in order.
-using Stamps = std::vector<std::string_view>;
-void erase_stamps(std::string& text, const Stamps& stamps);
-Field stamps_field(std::string name, const Stamps& stamps, const PassInfo& pass);
+using TextSpans = std::vector<std::string_view>;
+void erase_spans(std::string& text, const TextSpans& spans);
+Field spans_field(std::string name, const TextSpans& spans, const PassInfo& pass);
 
 }  // namespace canon

@@ -15,7 +15,7 @@ class UmaskRemover {
   }
 
   // Access is widened only for a class that no entry grants anything to, so a private file among public ones stays
-  // private. A sticky folder is shared on purpose.
+  // private. A sticky directory is shared on purpose.
   u64 fix(u64 mode) const {
     if (!applies_to(mode) || (mode & 01000U) != 0) return mode;
     const u64 owner_access = mode >> 6U & 05U;

@@ -28,7 +28,7 @@ constexpr u64 padding_to(u64 size, u64 alignment) { return (alignment - size % a
 constexpr u64 round_up(u64 size, u64 alignment) { return size + padding_to(size, alignment); }
 
 inline void require_range(u64 offset, u64 size, u64 total) {
-  require(fits(offset, size, total), "truncated, or an offset is out of range");
+  if (!fits(offset, size, total)) throw OutOfRange(offset, size, total);
 }
 
 inline std::string_view slice(std::string_view bytes, u64 offset, u64 size) {

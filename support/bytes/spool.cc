@@ -42,11 +42,11 @@ class ScratchFile {
 
  private:
   ScratchFile() {
-    const std::string folder = environment("TMPDIR").value_or("/tmp");
-    cannot_write_ = fmt::format("cannot write scratch data in {} (TMPDIR chooses the folder)", folder);
-    file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+    const std::string directory = environment("TMPDIR").value_or("/tmp");
+    cannot_write_ = fmt::format("cannot write scratch data in {} (TMPDIR chooses the directory)", directory);
+    file_ = Descriptor(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
     if (file_.is_open()) return;
-    std::string name = folder + "/canon-XXXXXX";  // NFS has no O_TMPFILE.
+    std::string name = directory + "/canon-XXXXXX";  // NFS has no O_TMPFILE.
     file_ = Descriptor(::mkostemp(name.data(), O_CLOEXEC));
     if (!file_.is_open()) fail_with_errno(cannot_write_);
     ::unlink(name.c_str());
@@ -83,33 +83,33 @@ Blob keep(std::string_view bytes) {
 
 }  // namespace
 
-void Allowance::check(u64 size) const {
+void SizeBudget::check(u64 size) const {
   if (!fits(spent_, size, limit_)) {
-    throw PastLimit(fmt::format("holds more than {} (--max-size raises the limit)", human_size(limit_)));
+    throw LimitExceeded(fmt::format("holds more than {} (--max-size raises the limit)", human_size(limit_)));
   }
 }
 
-void Allowance::spend(u64 size) {
+void SizeBudget::spend(u64 size) {
   check(size);
   spent_ += size;
   check(0);  // Another thread may have spent meanwhile.
 }
 
-void Allowance::check_members(u64 count) const {
+void SizeBudget::check_members(u64 count) const {
   if (!fits(members_, count, member_limit_))
-    throw PastLimit(
+    throw LimitExceeded(
         fmt::format("holds more than {} (--max-members raises the limit)", counted(member_limit_, "member")));
 }
 
-void Allowance::spend_members(u64 count) {
+void SizeBudget::spend_members(u64 count) {
   check_members(count);
   members_ += count;
   check_members(0);
 }
 
-Allowance& Allowance::unlimited() {
-  static Allowance allowance;
-  return allowance;
+SizeBudget& SizeBudget::unlimited() {
+  static SizeBudget budget;
+  return budget;
 }
 
 void Spool::write(std::string_view bytes) {

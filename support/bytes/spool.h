@@ -8,18 +8,18 @@
 namespace canon {
 
 // Counts the bytes and the archive members that one artifact unpacks to.
-class Allowance {
+class SizeBudget {
  public:
-  explicit Allowance(u64 limit = UINT64_MAX, u64 member_limit = UINT64_MAX)
+  explicit SizeBudget(u64 limit = UINT64_MAX, u64 member_limit = UINT64_MAX)
       : limit_(limit), member_limit_(member_limit) {}
   // For bytes that were counted before, or that canon wrote itself.
-  static Allowance& unlimited();
+  static SizeBudget& unlimited();
 
   // Makes a decoder stop, without an error, once it has unpacked this many bytes.
   void stop_decoding_at(u64 size) { enough_ = size; }
   bool has_enough() const { return spent_ >= enough_; }
 
-  // These throw PastLimit.
+  // These throw LimitExceeded.
   void check(u64 size) const;
   void spend(u64 size);
   void check_members(u64 count) const;

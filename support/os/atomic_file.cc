@@ -24,7 +24,7 @@ void write_file(const std::string& path, const Blob& content, const WriteOptions
   temporary.flush(options.sync);
   if (::rename(temporary.path().c_str(), path.c_str()) != 0) fail_with_errno("cannot replace");
   temporary.release();
-  if (options.sync) sync_folder(openable_folder_of(path));
+  if (options.sync) sync_directory(openable_directory_of(path));
 }
 
 void write_hard_link(const std::string& existing, const std::string& path) {
@@ -49,9 +49,10 @@ void set_mode(const std::string& path, mode_t mode) {
     fail_with_errno("cannot set the mode");
 }
 
-void sync_folder(const std::string& folder) {
-  const Descriptor handle(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!handle.is_open() || (::fsync(handle.number()) != 0 && errno != EINVAL)) fail_with_errno("cannot sync " + folder);
+void sync_directory(const std::string& directory) {
+  const Descriptor handle(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!handle.is_open() || (::fsync(handle.number()) != 0 && errno != EINVAL))
+    fail_with_errno("cannot sync " + directory);
 }
 
 }  // namespace canon

@@ -22,6 +22,6 @@ void write_hard_link(const std::string& existing, const std::string& path);
 void set_time(const std::string& path, timespec time);
 void set_mode(const std::string& path, mode_t mode);
 
-void sync_folder(const std::string& folder);
+void sync_directory(const std::string& directory);
 
 }  // namespace canon

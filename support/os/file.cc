@@ -31,21 +31,21 @@ void write_fully(std::string_view bytes, std::string_view action, const auto& wr
   }
 }
 
-FileKind kind_of(const dirent& entry, const std::string& folder) {
+FileKind kind_of(const dirent& entry, const std::string& directory) {
   switch (entry.d_type) {
     case DT_REG: return FileKind::regular;
-    case DT_DIR: return FileKind::folder;
+    case DT_DIR: return FileKind::directory;
     case DT_LNK: return FileKind::symlink;
-    case DT_UNKNOWN: return canon::kind_of(link_status(join_path(folder, entry.d_name)));
+    case DT_UNKNOWN: return canon::kind_of(link_status(join_path(directory, entry.d_name)));
     default: return FileKind::special;
   }
 }
 
 void add_tree(const std::string& root, const std::string& prefix, std::vector<TreeEntry>& tree) {
-  for (TreeEntry& entry : list_folder(join_path(root, prefix))) {
+  for (TreeEntry& entry : list_directory(join_path(root, prefix))) {
     entry.name = join_path(prefix, entry.name);
     tree.push_back(entry);
-    if (entry.kind != FileKind::folder) continue;
+    if (entry.kind != FileKind::directory) continue;
     const size_t index = tree.size() - 1;
     try {
       add_tree(root, entry.name, tree);
@@ -112,7 +112,7 @@ bool InputFile::is_still_at(const std::string& path) const {
 
 FileKind kind_of(const FileStatus& status) {
   if (S_ISREG(status.st_mode)) return FileKind::regular;
-  if (S_ISDIR(status.st_mode)) return FileKind::folder;
+  if (S_ISDIR(status.st_mode)) return FileKind::directory;
   return S_ISLNK(status.st_mode) ? FileKind::symlink : FileKind::special;
 }
 
@@ -154,14 +154,14 @@ std::string real_path(const std::string& path) {
   return resolved;
 }
 
-void make_folders(const std::string& path) {
+void make_directories(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
-  fail_on(error, "cannot create the folder " + path);
+  fail_on(error, "cannot create the directory " + path);
 }
 
-std::vector<TreeEntry> list_folder(const std::string& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.c_str()), ::closedir);
+std::vector<TreeEntry> list_directory(const std::string& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(directory.c_str()), ::closedir);
   if (!stream) fail_with_errno("cannot list");
   std::vector<TreeEntry> entries;
   for (;;) {
@@ -169,7 +169,7 @@ std::vector<TreeEntry> list_folder(const std::string& folder) {
     const dirent* entry = ::readdir(stream.get());
     if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") entries.push_back({std::string(name), kind_of(*entry, folder), {}});
+    if (name != "." && name != "..") entries.push_back({std::string(name), kind_of(*entry, directory), {}});
   }
   if (errno != 0) fail_with_errno("cannot list");
   std::ranges::sort(entries, {}, &TreeEntry::name);

@@ -1,4 +1,4 @@
-// Reading files and folders. Errors are Failures that give the cause; the caller adds the path.
+// Reading files and directories. Errors are Failures that give the cause; the caller adds the path.
 #pragma once
 
 #include <sys/stat.h>
@@ -50,12 +50,12 @@ class InputFile {
   Blob content_;
 };
 
-enum class FileKind : u8 { regular, folder, symlink, special };
+enum class FileKind : u8 { regular, directory, symlink, special };
 
 struct TreeEntry {
   std::string name;  // relative to the root
   FileKind kind = FileKind::regular;
-  std::string error;  // why a folder could not be listed
+  std::string error;  // why a directory could not be listed
 };
 
 inline Blob read_file(const std::string& path) { return InputFile(path).content(); }
@@ -73,11 +73,11 @@ std::optional<FileStatus> link_status_if_exists(const std::string& path);
 std::string read_link(const std::string& path);
 // Absolute and without symlinks. The end of the path need not exist.
 std::string real_path(const std::string& path);
-void make_folders(const std::string& path);
+void make_directories(const std::string& path);
 
 // Sorted by name. Symlinks are not followed.
-std::vector<TreeEntry> list_folder(const std::string& folder);
-// Depth first, a folder before what it holds. The root itself is not listed.
+std::vector<TreeEntry> list_directory(const std::string& directory);
+// Depth first, a directory before what it holds. The root itself is not listed.
 std::vector<TreeEntry> list_tree(const std::string& root);
 
 // Unset and empty are alike.

@@ -60,7 +60,7 @@ void write_with_holes(const Descriptor& file, u64 offset, std::string_view bytes
 }  // namespace
 
 std::string temporary_name(std::string_view target, u64 tag) {
-  return join_path(folder_of(target),
+  return join_path(directory_of(target),
                    fmt::format("{}{:08x}{:016x}{}", prefix, crc32_of(base_name(target)), tag, suffix));
 }
 

@@ -45,7 +45,7 @@ bool is_pending(const Step& step) {
 std::string write_plan(const std::vector<Step>& steps) {
   std::map<std::string, std::filesystem::path> real_directories;
   const auto real_directory_of = [&](const std::string& path) -> const std::filesystem::path& {
-    const auto [known, is_new] = real_directories.try_emplace(openable_folder_of(path));
+    const auto [known, is_new] = real_directories.try_emplace(openable_directory_of(path));
     if (is_new) known->second = real_path(known->first);
     return known->second;
   };
@@ -69,8 +69,8 @@ std::vector<Step> read_plan(const std::string& path) {
     std::array<u64, 4> numbers{};
     for (u64& number : numbers) number = parse_number(take_until(record, ' ')).value_or(UINT64_MAX);
     if (numbers[0] > static_cast<u64>(Step::Kind::mode)) return {};
-    steps.push_back(
-        {static_cast<Step::Kind>(numbers[0]), join_path(folder_of(path), record), numbers[1], numbers[2], numbers[3]});
+    steps.push_back({static_cast<Step::Kind>(numbers[0]), join_path(directory_of(path), record), numbers[1], numbers[2],
+                     numbers[3]});
   }
   return steps;
 }
@@ -139,7 +139,7 @@ void Transaction::commit() {
     plan.emplace(temporary_name(steps_[0].path, plan_tag), 0600);
     plan->fill(Blob(write_plan(steps_)));
     plan->flush(sync_);
-    if (sync_) sync_folder(openable_folder_of(plan->path()));
+    if (sync_) sync_directory(openable_directory_of(plan->path()));
   }
   for (const auto& [name, original] : originals_) {
     if (!original.is_still_at(name)) throw InputChanged();
@@ -156,7 +156,7 @@ void Transaction::commit() {
   }
   std::set<std::string> directories;
   for (const Step& step : std::span(steps_).first(sync_ ? steps_.size() : 0)) {
-    if (directories.insert(openable_folder_of(step.path)).second) sync_folder(openable_folder_of(step.path));
+    if (directories.insert(openable_directory_of(step.path)).second) sync_directory(openable_directory_of(step.path));
   }
 }
 

@@ -10,13 +10,13 @@ namespace canon {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-std::string_view folder_of(std::string_view path) {
+std::string_view directory_of(std::string_view path) {
   const size_t slash = path.rfind('/');
   return slash == std::string_view::npos ? "" : path.substr(0, std::max<size_t>(slash, 1));
 }
 
-std::string openable_folder_of(std::string_view path) {
-  return std::string(folder_of(path).empty() ? "." : folder_of(path));
+std::string openable_directory_of(std::string_view path) {
+  return std::string(directory_of(path).empty() ? "." : directory_of(path));
 }
 
 std::string_view without_extension(std::string_view path) {
@@ -29,9 +29,9 @@ bool has_extension(std::string_view path, std::string_view extension) {
   return path.size() >= extension.size() && equal_ignoring_case(path.substr(path.size() - extension.size()), extension);
 }
 
-std::string join_path(std::string_view folder, std::string_view name) {
-  std::string path(folder);
-  if (!folder.empty() && !name.empty() && !folder.ends_with('/')) path += '/';
+std::string join_path(std::string_view directory, std::string_view name) {
+  std::string path(directory);
+  if (!directory.empty() && !name.empty() && !directory.ends_with('/')) path += '/';
   return path.append(name);
 }
 
@@ -55,8 +55,9 @@ bool has_component(std::string_view path, std::string_view component) {
   return false;
 }
 
-bool is_inside(std::string_view path, std::string_view folder) {
-  return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/' || folder == "/");
+bool is_inside(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (path.size() == directory.size() || path[directory.size()] == '/' || directory == "/");
 }
 
 bool tree_order(std::string_view a, std::string_view b) {

@@ -8,18 +8,18 @@ namespace canon {
 
 std::string_view base_name(std::string_view path);
 // Empty when the path has no slash.
-std::string_view folder_of(std::string_view path);
-// Like folder_of, but "." for a bare name, so that it can be opened.
-std::string openable_folder_of(std::string_view path);
+std::string_view directory_of(std::string_view path);
+// Like directory_of, but "." for a bare name, so that it can be opened.
+std::string openable_directory_of(std::string_view path);
 std::string_view without_extension(std::string_view path);
 // `extension` is in lower case and includes the dot. The path's case does not matter.
 bool has_extension(std::string_view path, std::string_view extension);
-std::string join_path(std::string_view folder, std::string_view name);
+std::string join_path(std::string_view directory, std::string_view name);
 // Without "." components and without leading, trailing or doubled slashes. The root is ".".
 std::string clean_path(std::string_view path);
 bool has_component(std::string_view path, std::string_view component);
-bool is_inside(std::string_view path, std::string_view folder);
-// Depth first and bytewise within each folder, as `tar --sort=name` orders entries.
+bool is_inside(std::string_view path, std::string_view directory);
+// Depth first and bytewise within each directory, as `tar --sort=name` orders entries.
 bool tree_order(std::string_view a, std::string_view b);
 // A `*` also matches slashes.
 bool matches_glob(const std::string& glob, std::string_view text);

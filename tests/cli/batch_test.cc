@@ -8,10 +8,10 @@ namespace {
 
 constexpr const char* journal = "out/.canon-batch/shard-0-of-1.jsonl";
 
-class Batch : public InFolder {
+class Batch : public InDirectory {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh("mkdir -p src/{x,y,empty}; for n in {1..4}; do make_gzip | tee src/x/$n.gz >src/y/$n.gz; done;"
        "echo text >src/$'odd\\xff\\nname'; ln -s x src/link; cp -a src original; canon normalize -o expected src");
   }
@@ -27,10 +27,10 @@ class Batch : public InFolder {
 TEST_F(Batch, MirrorsAndThenRests) {
   EXPECT_EQ(batch()["changed"], 8);
   EXPECT_TRUE(is_mirrored());
-  const std::string stamps = "find out -type f -printf '%p %i %C@\\n' | sort";
-  const std::string before = sh(stamps);
+  const std::string spans = "find out -type f -printf '%p %i %C@\\n' | sort";
+  const std::string before = sh(spans);
   EXPECT_EQ(batch()["resumed"], 9);
-  EXPECT_EQ(sh(stamps), before);
+  EXPECT_EQ(sh(spans), before);
 }
 
 TEST_F(Batch, RecordsDigestsPassesAndSettings) {

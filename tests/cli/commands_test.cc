@@ -6,10 +6,10 @@
 namespace canon::test {
 namespace {
 
-class Commands : public InFolder {
+class Commands : public InDirectory {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh("for side in a b; do mkdir $side; time=$(pick 1 2); make_gzip >$side/p.gz; done");
   }
 };
@@ -111,10 +111,10 @@ TEST_F(Commands, EveryOptionIsInTheManualPageAndTheCompletions) {
   }
 }
 
-class Deps : public InFolder {
+class Deps : public InDirectory {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh(R"(mkdir -p lib/inner; functions | gcc -shared -fPIC -x c - -o lib/inner/libf.so; make_library lib/lib.a
           caller_of_functions | gcc -x c - -Llib/inner -Wl,--no-as-needed,-rpath,'$ORIGIN/inner' -lf -lm -o lib/program)");
   }

@@ -3,10 +3,10 @@
 namespace canon::test {
 namespace {
 
-class Compat : public InFolder {
+class Compat : public InDirectory {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh("mkdir old; make_gzip >old/p.gz; make_library old/p.a; zip -q old/p.zip data; cp old/p.zip old/p.jar; cp "
        "old/p.gz old/unnamed");
   }

@@ -8,10 +8,10 @@
 namespace canon::test {
 namespace {
 
-class Faults : public InFolder {
+class Faults : public InDirectory {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh("mkdir old; seq 300000 >data; for n in {1..12}; do tar cf old/$n.tar data; done; ln old/1.tar old/twin.tar;"
        "cp -a old new; canon normalize new; cp -a old work");
   }
@@ -96,7 +96,7 @@ TEST_F(Faults, AFullDisk) {
   EXPECT_TRUE(each_is_old_or_new() && next_run_finishes());
 }
 
-TEST_F(Faults, AFullScratchFolder) {
+TEST_F(Faults, AFullScratchDirectory) {
   sh("head -c 100M < <(yes) >large; tar c large | zstd -q | tee before >p.tar.zst");
   const Ran ran = attempt("ulimit -f 1000; canon normalize p.tar.zst");
   EXPECT_EQ(ran.status, 2);
@@ -104,7 +104,7 @@ TEST_F(Faults, AFullScratchFolder) {
   EXPECT_EQ(contents("p.tar.zst"), contents("before"));
 }
 
-TEST_F(Faults, AReadOnlyFolder) {
+TEST_F(Faults, AReadOnlyDirectory) {
   const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -dac_override " : "";
   const Ran ran = attempt("chmod a-w work; " + without_privilege + "canon normalize work");
   EXPECT_EQ(ran.status, 2);
@@ -143,7 +143,7 @@ TEST_F(Faults, ExtendedAttributesSurvive) {
   for (const char* path : {"work/3.tar", "copy/3.tar"}) EXPECT_EQ(getxattr(path, "user.note", nullptr, 0), 4) << path;
 }
 
-class Limits : public InFolder {};
+class Limits : public InDirectory {};
 
 TEST_F(Limits, AreRefusedByTheirFlagsName) {
   sh("touch f; for _ in {1..40}; do tar cf g f; mv g f; done; truncate -s 20M zeros; zip -q p.zip zeros; gzip zeros;"

@@ -9,24 +9,24 @@
 namespace canon::test {
 namespace {
 
-void expect_lossless(const Trace& trace, std::set<std::string_view>& met) {
-  for (const Trace& part : trace.parts) expect_lossless(part, met);
-  if (trace.handler == nullptr) return;
-  Allowance allowance;
-  EXPECT_TRUE(trace.handler->read(trace.input, allowance)->write() == trace.input) << trace.name;
-  met.insert(trace.handler->name);
+void expect_lossless(const Node& node, std::set<std::string_view>& met) {
+  for (const Node& part : node.parts) expect_lossless(part, met);
+  if (node.handler == nullptr) return;
+  SizeBudget budget;
+  EXPECT_TRUE(node.handler->read(node.input, budget)->write() == node.input) << node.name;
+  met.insert(node.handler->name);
 }
 
 TEST(Formats, AllAreLosslessOnSomeFixture) {
   Policy policy = make_policy(Profile::compare);
-  policy.keep_trace = true;
+  policy.keep_nodes = true;
   std::set<std::string_view> met;
   for (const Fixture& fixture : fixtures("noise"))
     expect_lossless(normalized(fixture.bytes('b'), fixture.file_name(), policy), met);
   for (const Handler& handler : handlers()) EXPECT_TRUE(met.contains(handler.name)) << handler.name;
 }
 
-class Writers : public InFolder {};
+class Writers : public InDirectory {};
 
 TEST_F(Writers, EachCodecOpensInItsOwnTool) {
   const std::string text = sh("seq 30000");
@@ -43,7 +43,7 @@ TEST_F(Writers, ATarKeepsWhatLibarchiveWouldDrop) {
   sh("truncate -s 1M sparse; echo end >>sparse; touch $'e\\xcc\\x81';"
      "tar -S --format=pax --pax-option=comment=global,VENDOR.key:=value -cf p.tar sparse e*; echo trailer >>p.tar");
   tar::Archive archive = tar::read(read_file("p.tar"));
-  archive.framed = {};
+  archive.original_bytes = {};
   write_file("again.tar", tar::write(archive));
   EXPECT_EQ(sh("mkdir x; tar xf again.tar -C x 2>/dev/null; cmp sparse x/sparse; ls x"), "e\xCC\x81\nsparse\n");
   for (const char* kept : {"comment=global", "VENDOR.key=value", "trailer"})

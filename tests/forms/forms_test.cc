@@ -58,7 +58,7 @@ TEST_P(Form, HasAnInputForEachPass) {
 
 INSTANTIATE_TEST_SUITE_P(Each, Form, testing::Range(1, current_form + 1));
 
-class Environment : public InFolder {};
+class Environment : public InDirectory {};
 
 // In Turkish, "I" and "i" are not one letter, and this locale's bytes are not UTF-8.
 TEST_F(Environment, ChangesNeitherProfile) {

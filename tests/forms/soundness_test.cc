@@ -80,7 +80,7 @@ TEST_P(EachByte, CountsUnlessAPassClaimsIt) {
   EXPECT_THAT(unclaimed, testing::IsEmpty()) << fmt::format("{}", fmt::join(unclaimed, " "));
 }
 
-INSTANTIATE_TEST_SUITE_P(Corpus, EachByte, testing::ValuesIn(list_folder(source_path("tests/forms/corpus"))),
+INSTANTIATE_TEST_SUITE_P(Corpus, EachByte, testing::ValuesIn(list_directory(source_path("tests/forms/corpus"))),
                          [](const auto& info) {
                            return replace_all(replace_all(info.param.name, "-", "_"), ".", "_");
                          });

@@ -16,8 +16,8 @@ namespace canon::test {
 namespace {
 
 std::string as_file(const std::string& name, const Blob& content) {
-  const std::string path = fmt::format("{}/{}", environment("CANON_FUZZ_FOLDER").value_or("."), name);
-  make_folders(std::string(folder_of(path)));
+  const std::string path = fmt::format("{}/{}", environment("CANON_FUZZ_DIRECTORY").value_or("."), name);
+  make_directories(std::string(directory_of(path)));
   write_file(path, content);
   return path;
 }
@@ -52,7 +52,7 @@ bool run_fuzz_target(const std::string& target, const Blob& input) {
       cli::Arguments arguments;
       cli::apply_config(as_file("config", input), cli::normalize_command(), arguments);
     } else if (target == "journal") {
-      read_journals(std::string(folder_of(folder_of(as_file(join_path(journal_folder, "0.jsonl"), input)))));
+      read_journals(std::string(directory_of(directory_of(as_file(join_path(journal_directory, "0.jsonl"), input)))));
     } else if (target == "deps") {
       static const Loader loader("");
       loader.list(as_file("program", input));

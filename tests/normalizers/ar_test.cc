@@ -7,7 +7,7 @@
 namespace canon::test {
 namespace {
 
-class ArOrder : public InFolder {
+class ArOrder : public InDirectory {
  protected:
   // Runs a script that makes *.o, in which `c N SOURCE [FLAG...]` and `cxx N SOURCE [FLAG...]` compile N.o.
   // Returns why a library of them is not sorted, or "sorted". That must not depend on their order.
@@ -20,14 +20,14 @@ class ArOrder : public InFolder {
           echo text >0.txt
           for side in a b; do shuffled ./*.o 0.txt | xargs ar qcsD "$side.a"; done)");
     const Policy policy = make_policy(Profile::compare, {}, {}, form);
-    const Trace a = normalized(read_file("a.a"), "a.a", policy);
-    const Trace b = normalized(read_file("b.a"), "b.a", policy);
+    const Node a = normalized(read_file("a.a"), "a.a", policy);
+    const Node b = normalized(read_file("b.a"), "b.a", policy);
     EXPECT_EQ(reason(a), reason(b));
     EXPECT_EQ(a.output == b.output, a.notices.empty());
     return reason(a);
   }
 
-  static std::string reason(const Trace& trace) { return trace.notices.empty() ? "sorted" : trace.notices[0].reason; }
+  static std::string reason(const Node& node) { return node.notices.empty() ? "sorted" : node.notices[0].reason; }
 };
 
 TEST_F(ArOrder, TheFixturesReallyBehaveDifferently) {

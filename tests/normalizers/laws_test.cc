@@ -65,24 +65,24 @@ INSTANTIATE_TEST_SUITE_P(Fixtures, Real, testing::ValuesIn(fixtures("real")), fi
 class Kept : public OnFixture {};
 
 TEST_P(Kept, StaysAsItIsAndSaysWhy) {
-  sh("cp -r '" + GetParam().folder('a') + "' folder");
+  sh("cp -r '" + GetParam().directory('a') + "' directory");
   std::string reasons;
-  normalize_in_place({"folder"}, GetParam().policy(Profile::ship), {}, [&](const FileResult& result) {
+  normalize_in_place({"directory"}, GetParam().policy(Profile::ship), {}, [&](const FileResult& result) {
     for (const Notice& notice : result.notices) reasons += notice.reason + "\n";
   });
   EXPECT_THAT(reasons, HasSubstr(GetParam().required_setting("reason")));
-  EXPECT_TRUE(read_file("folder/" + GetParam().file_name()) == GetParam().bytes('a'));
+  EXPECT_TRUE(read_file("directory/" + GetParam().file_name()) == GetParam().bytes('a'));
 }
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, Kept, testing::ValuesIn(fixtures("kept")), fixture_test_name);
 
 TEST(Laws, SeeAResultThatItsSecondReadingRejected) {
-  Trace trace;
-  trace.notices.push_back({Notice::Kind::bug, {}, "libarchive disagrees", {}, {}});
-  EXPECT_THAT(find_bug(trace), HasSubstr("libarchive disagrees"));
+  Node node;
+  node.notices.push_back({Notice::Kind::bug, {}, "libarchive disagrees", {}, {}});
+  EXPECT_THAT(find_bug(node), HasSubstr("libarchive disagrees"));
 }
 
-class SecondReading : public InFolder {};
+class SecondReading : public InDirectory {};
 
 // Another artifact of the same format stands for the output of a broken writer.
 TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
@@ -91,7 +91,7 @@ TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
           rm -rf root; mkdir -p root/opt/demo; cp $name.c root/opt/demo; make_rpm $name.rpm; make_deb $name.deb; done)");
   for (const std::string extension : {"tar", "zip", "cpio", "so", "deb", "rpm"}) {
     const Blob input = read_file("x." + extension);
-    const std::unique_ptr<Document> document = find_handler(input, "")->read(input, Allowance::unlimited());
+    const std::unique_ptr<Document> document = find_handler(input, "")->read(input, SizeBudget::unlimited());
     EXPECT_NO_THROW(document->confirm(input, input)) << extension;
     EXPECT_THROW(document->confirm(input, read_file("y." + extension)), Bug) << extension;
   }

@@ -11,10 +11,10 @@ struct List {
   std::string script;  // It writes a list of pool/data.gz below the current directory.
 };
 
-class Listed : public InFolder, public testing::WithParamInterface<List> {
+class Listed : public InDirectory, public testing::WithParamInterface<List> {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh(R"(mkdir -p a/pool; make_gzip >a/pool/data.gz; time=7 make_gzip >a/unlisted.gz; cd a
           hex() { "$1"sum <pool/data.gz | cut -d' ' -f1; }; raw() { openssl dgst -"$1" -binary pool/data.gz; }
           )" +
@@ -57,7 +57,7 @@ std::vector<List> lists() {
 
 INSTANTIATE_TEST_SUITE_P(Lists, Listed, testing::ValuesIn(lists()), [](const auto& info) { return info.param.title; });
 
-class Links : public InFolder {};
+class Links : public InDirectory {};
 
 TEST_F(Links, AChainOfListsFollowsInDirectoriesAsInTars) {
   sh(R"(for side in a b; do mkdir $side; time=$(pick 1 2) make_gzip >$side/x.gz
@@ -94,7 +94,7 @@ TEST_F(Links, ADebugFileKeepsItsProgramsBuildId) {
 }
 
 // The cache is stale, and its header holds the epoch, which the source is about to get.
-class StaleBytecode : public InFolder, public testing::WithParamInterface<List> {};
+class StaleBytecode : public InDirectory, public testing::WithParamInterface<List> {};
 
 TEST_P(StaleBytecode, StaysStale) {
   sh(R"(mkdir t; cd t; echo 'print("old")' >m.py; touch -d @1700000000 m.py; python3 -m compileall -q m.py

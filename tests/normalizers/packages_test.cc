@@ -21,7 +21,7 @@ struct Fault {
 void PrintTo(const Fault& fault, std::ostream* out) { *out << fault.name; }
 std::string fault_name(const testing::TestParamInfo<Fault>& info) { return info.param.name; }
 
-class Refused : public InFolder, public testing::WithParamInterface<Fault> {
+class Refused : public InDirectory, public testing::WithParamInterface<Fault> {
  protected:
   // `reader` is a command that installs the file $1.
   static void expect_kept_apart(const std::string& reader) {
@@ -159,7 +159,7 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"entry_spelling", R"(payload = payload.replace(b"./opt/demo/file", b"opt///demo/file"))"}),
     fault_name);
 
-class Packages : public InFolder {};
+class Packages : public InDirectory {};
 
 TEST_F(Packages, AnRpmMayHaveMoreDependencyIndexesThanFiles) {
   make_edited_rpm("header[1143][1:] = header[1143][1] + 2, header[1143][2] + bytes(8)");

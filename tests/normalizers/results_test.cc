@@ -5,7 +5,7 @@
 namespace canon::test {
 namespace {
 
-class Results : public InFolder {};
+class Results : public InDirectory {};
 
 TEST_F(Results, ALibraryIsWhatArWrites) {
   sh("side=b; make_library lib.a; ar rcsD expected.a ./*.o; canon normalize lib.a");

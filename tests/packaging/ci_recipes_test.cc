@@ -12,7 +12,7 @@ struct Recipe {
 
 void PrintTo(const Recipe& recipe, std::ostream* out) { *out << recipe.service; }
 
-class CiRecipe : public InFolder, public testing::WithParamInterface<Recipe> {
+class CiRecipe : public InDirectory, public testing::WithParamInterface<Recipe> {
  protected:
   // `build` is the shell command of `make dist`. An empty `config` means that there is no canon.conf.
   static Ran run(const std::string& build, const std::string& config = "") {

@@ -4,10 +4,10 @@
 namespace canon::test {
 namespace {
 
-class Hooks : public InFolder {
+class Hooks : public InDirectory {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    InDirectory::SetUp();
     sh("cmake --install '" + build_path("") + "' --prefix \"$PWD/prefix\"");
   }
 

@@ -27,9 +27,9 @@ TEST(Spools, MoveToDiskPastTheMemoryBudget) {
 }
 
 TEST(Allowances, NameTheirFlag) {
-  Allowance allowance(10);
-  allowance.spend(10);
-  EXPECT_THAT([&] { allowance.spend(1); }, testing::ThrowsMessage<PastLimit>(HasSubstr("--max-size")));
+  SizeBudget budget(10);
+  budget.spend(10);
+  EXPECT_THAT([&] { budget.spend(1); }, testing::ThrowsMessage<LimitExceeded>(HasSubstr("--max-size")));
 }
 
 TEST(ParallelLoops, NestAndReportTheFirstError) {

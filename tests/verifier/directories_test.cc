@@ -14,7 +14,7 @@ struct Edit {
   bool needs_root = false;
 };
 
-class Directories : public InFolder, public testing::WithParamInterface<Edit> {};
+class Directories : public InDirectory, public testing::WithParamInterface<Edit> {};
 
 TEST_P(Directories, GetTheVerdictOfTheirTars) {
   const Edit& edit = GetParam();
@@ -52,7 +52,7 @@ INSTANTIATE_TEST_SUITE_P(
              "pyc.mtime"}),
     [](const auto& info) { return info.param.title; });
 
-class Nothing : public InFolder {};
+class Nothing : public InDirectory {};
 
 TEST_F(Nothing, ToCompareIsTrouble) {
   const Ran ran = attempt("mkdir -p a/empty b/empty; canon verify a b");

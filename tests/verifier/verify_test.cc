@@ -39,15 +39,15 @@ TEST_P(Real, GetsItsOneCause) {
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, Real, testing::ValuesIn(fixtures("real")), fixture_test_name);
 
-class Verify : public InFolder {
+class Verify : public InDirectory {
  protected:
-  static Report folders() { return verify("a", "b", make_policy(Profile::compare)); }
+  static Report directories() { return verify("a", "b", make_policy(Profile::compare)); }
 };
 
 TEST_F(Verify, NamesOnlyThePassesThatWereNeeded) {
   sh("mkdir a b; make_objects; for side in a b; do mkdir -p root; shuffled ./*.o | xargs ar rcsD lib.a; mv lib.a root;"
      "(side=a; make_deb p.deb); mv p.deb $side; done");
-  const Report report = folders();
+  const Report report = directories();
   ASSERT_EQ(report.noise.size(), 1);
   EXPECT_EQ(report.noise[0].pass, "ar.order");
   EXPECT_THAT(report.noise[0].paths, testing::ElementsAre(Location("p.deb").member("lib.a")));
@@ -57,7 +57,7 @@ TEST_F(Verify, ListsOneDifferenceInManyPackagesOnceAndCountsThem) {
   sh("for side in a b; do mkdir -p $side root; echo $side >root/file; for n in 1 2 3; do make_deb $side/$n.deb; done; "
      "done;"
      "cp a/1.deb a/same.deb; cp a/1.deb b/same.deb");
-  const Report report = folders();
+  const Report report = directories();
   ASSERT_EQ(report.differences.size(), 1);
   EXPECT_THAT(report.differences[0].paths,
               testing::ElementsAre(Location("1.deb").member("file"), Location("2.deb").member("file"),
@@ -67,7 +67,7 @@ TEST_F(Verify, ListsOneDifferenceInManyPackagesOnceAndCountsThem) {
 
 TEST_F(Verify, StaysShortOnALargeDifference) {
   sh("mkdir a b; seq 200000 >a/file; seq 200000 | sed 's/7$/x/' >b/file");
-  const Report report = folders();
+  const Report report = directories();
   EXPECT_LT(split_lines(text_report(report, {})).size(), 40);
   EXPECT_THAT(text_report(report, {}), HasSubstr("-v"));
   EXPECT_GT(text_report(report, {true, false}).size(), text_report(report, {}).size());
@@ -87,7 +87,7 @@ TEST_F(Verify, ComparesWhatAChangesFileListsAndHoldsItToItsDigests) {
 
 TEST_F(Verify, KeepsAnExclamationMarkInAName) {
   sh("mkdir a b; for side in a b; do echo $side >'Yahoo!.txt'; tar cf $side/'p!.tar' Yahoo*; done");
-  const Report report = folders();
+  const Report report = directories();
   for (const std::string& text : {text_report(report, {}), markdown_report(report), junit_report(report)})
     EXPECT_THAT(text, HasSubstr("Yahoo!.txt in p!.tar"));
   EXPECT_THAT(html_report(report), HasSubstr("<code>Yahoo!.txt</code>"));
@@ -105,7 +105,7 @@ TEST_F(Verify, KeepsArtifactsTextAsTextInEveryReport) {
   const std::string name = "<b>|`&\x1B[31m\xFF";
   put("a/" + name, "<script>a\n");
   put("b/" + name, "]]>```\n");
-  const Report report = folders();
+  const Report report = directories();
   for (const std::string& text :
        {text_report(report, {}), markdown_report(report), html_report(report), junit_report(report)}) {
     EXPECT_EQ(text.find_first_of("\x1B\xFF"), std::string::npos);

@@ -34,7 +34,7 @@ std::string usual_fix(Cause cause) {
     case Cause::content: return "";
     case Cause::build_host: return "keep the builder's name, user and kernel version out of the output";
     case Cause::build_path:
-      return "build in the same folder, or keep it out of the output (compilers take -ffile-prefix-map=$PWD=.)";
+      return "build in the same directory, or keep it out of the output (compilers take -ffile-prefix-map=$PWD=.)";
     case Cause::timestamp: return "take the date from SOURCE_DATE_EPOCH, or leave it out";
     case Cause::link_order: return "sort the list of objects that the linker gets";
     case Cause::member_order: return "sort the list of files that goes into the archive";
@@ -76,7 +76,7 @@ Finding explain_field(const FieldDifference& difference, const Notice* declined)
   }
   if (declined != nullptr) {
     finding.note(declined->reason);
-    if (!declined->way_out.empty()) finding.fix += fmt::format(" ({})", declined->way_out);
+    if (!declined->hint.empty()) finding.fix += fmt::format(" ({})", declined->hint);
   }
   return finding;
 }

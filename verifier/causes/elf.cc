@@ -103,20 +103,20 @@ std::optional<Finding> link_order(const CodeChanges& code) {
   return finding;
 }
 
-std::optional<Finding> build_folder(const ElfPair& pair) {
+std::optional<Finding> build_directory(const ElfPair& pair) {
   const auto first_own = [](const std::set<std::string>& all, const std::set<std::string>& others) {
-    const auto found = std::ranges::find_if(all, [&](const std::string& folder) { return !others.contains(folder); });
+    const auto found =
+        std::ranges::find_if(all, [&](const std::string& directory) { return !others.contains(directory); });
     return found == all.end() ? "" : *found;
   };
-  const std::set<std::string>& a = pair.a.debug.folders;
-  const std::set<std::string>& b = pair.b.debug.folders;
+  const std::set<std::string>& a = pair.a.debug.directories;
+  const std::set<std::string>& b = pair.b.debug.directories;
   if (a.empty() || b.empty() || a == b) {
     StringChanges strings;
     strings.add(pair.a.debug.strings, pair.b.debug.strings);
     return strings.finding();
   }
-  Finding finding(Cause::build_path, "its debug info names the folder that it was built in",
-                  usual_fix(Cause::build_path));
+  Finding finding(Cause::build_path, "the debug info names the build directory", usual_fix(Cause::build_path));
   add_excerpts(finding, first_own(a, b), first_own(b, a));
   finding.key = finding.summary;
   return finding;
@@ -161,7 +161,7 @@ Finding explain_elf(const Blob& a, const Blob& b) {
   std::optional<Finding> finding;
   for (auto& next :
        std::array{changed_code(code, sections), changed_strings(strings), other_sections(sections), link_order(code),
-                  build_folder(pair), explain_variable_text({strings.explained.begin(), strings.explained.end()})}) {
+                  build_directory(pair), explain_variable_text({strings.explained.begin(), strings.explained.end()})}) {
     if (next && finding && next->cause != finding->cause) finding->note("also, " + next->summary);
     if (next && !finding) finding = std::move(next);
   }

@@ -180,9 +180,9 @@ std::optional<Finding> other_libraries(const ElfPair& pair, const elf::Needs& a,
   if (a.libraries == b.libraries) return std::nullopt;
   const Words in_a(a.libraries.begin(), a.libraries.end());
   const Words in_b(b.libraries.begin(), b.libraries.end());
-  std::optional<Finding> finding = differing(Cause::dependencies, "it needs other libraries", in_a, in_b);
+  std::optional<Finding> finding = differing(Cause::dependencies, "the needed libraries differ", in_a, in_b);
   if (!finding) {
-    finding.emplace(Cause::dependencies, "it needs the same libraries in another order",
+    finding.emplace(Cause::dependencies, "the same libraries are needed in another order",
                     "give the linker its libraries in a fixed order");
     add_excerpts(*finding, join(a.libraries, ", "), join(b.libraries, ", "));
   }
@@ -216,7 +216,7 @@ std::optional<Finding> find_cpu_features(const ElfPair& pair) {
   const Words& b = pair.b.debug.producers;
   // Compilers differ in which of their defaults they record.
   if (!a.empty() && compilers(a) == compilers(b)) {
-    const auto march_first = [](const Words& flags) {
+    const auto flags_with_values = [](const Words& flags) {
       Words named;
       std::ranges::copy_if(flags, std::inserter(named, named.end()),
                            [](const std::string& flag) { return contains(flag, "="); });
@@ -224,13 +224,13 @@ std::optional<Finding> find_cpu_features(const ElfPair& pair) {
     };
     const Words x = words_in(a, Flag::target);
     const Words y = words_in(b, Flag::target);
-    if (auto finding =
-            differing(Cause::cpu_features, "it was compiled for another CPU", march_first(x), march_first(y), " "))
+    if (auto finding = differing(Cause::cpu_features, "the code was compiled for another CPU", flags_with_values(x),
+                                 flags_with_values(y), " "))
       return finding;
-    if (auto finding = differing(Cause::cpu_features, "it was compiled with other instruction sets", x, y, " "))
+    if (auto finding = differing(Cause::cpu_features, "the code was compiled with other instruction sets", x, y, " "))
       return finding;
   }
-  return differing(Cause::cpu_features, "its GNU property note names another instruction set",
+  return differing(Cause::cpu_features, "the GNU property note names another instruction set",
                    required_levels(pair.a.file), required_levels(pair.b.file));
 }
 
@@ -251,8 +251,8 @@ std::optional<Finding> find_toolchain(const ElfPair& pair) {
   if (auto finding =
           differing(Cause::toolchain, "another compiler made it (DW_AT_producer)", compilers(a), compilers(b)))
     return finding;
-  return differing(Cause::toolchain, "it was compiled with other flags (DW_AT_producer)", words_in(a, Flag::other),
-                   words_in(b, Flag::other), " ");
+  return differing(Cause::toolchain, "the code was compiled with other flags (DW_AT_producer)",
+                   words_in(a, Flag::other), words_in(b, Flag::other), " ");
 }
 
 std::optional<Finding> find_dependencies(const ElfPair& pair) {
@@ -266,15 +266,15 @@ std::optional<Finding> find_dependencies(const ElfPair& pair) {
   const std::string path_b = search_path(b);
   if (path_a != path_b) {
     const std::optional<Finding> variable = explain_variable_text({{path_a, path_b}});
-    Finding finding(variable ? variable->cause : Cause::dependencies, "it looks for libraries elsewhere",
+    Finding finding(variable ? variable->cause : Cause::dependencies,
+                    "the library search path (RPATH or RUNPATH) differs",
                     "link without an RPATH, or with one that starts at $ORIGIN");
     add_excerpts(finding, path_a, path_b);
     return finding;
   }
-  if (auto finding =
-          differing(Cause::dependencies, "it needs another dynamic loader", {a.interpreter}, {b.interpreter}))
+  if (auto finding = differing(Cause::dependencies, "the dynamic loader differs", {a.interpreter}, {b.interpreter}))
     return finding;
-  return differing(Cause::dependencies, "it uses other versions of the same symbols", symbol_versions(pair.a),
+  return differing(Cause::dependencies, "the same symbols are needed in other versions", symbol_versions(pair.a),
                    symbol_versions(pair.b));
 }
 

@@ -34,7 +34,7 @@ bool is_build_path(std::string_view path) {
   return !system_area.matches(path) && (build_area.matches(path) || source_file.matches(path));
 }
 
-// A file's own name stays, so that another file does not pass for another folder.
+// A file's own name stays, so that another file does not pass for another directory.
 std::string mask_paths(std::string text) {
   static const Regex absolute(
       R"((?:^|[\s"'`=:,;(<\[>\x00-\x1f\x7f-\xff]|-[ILB]|file://)((?:/[\w.+~@%\x80-\xff-]+){2,}))");
@@ -47,7 +47,7 @@ std::string mask_paths(std::string text) {
     if (!is_build_path(path)) continue;
     const auto start = static_cast<size_t>(path.data() - text.data());
     const std::string name(base_name(path));
-    masked.append(text, copied, start - copied).append("<folder>").append(file_name.matches(name) ? name : "");
+    masked.append(text, copied, start - copied).append("<directory>").append(file_name.matches(name) ? name : "");
     copied = start + path.size();
   }
   return masked.append(text, copied);
@@ -83,9 +83,9 @@ struct Rule {
 };
 
 constexpr std::array<Rule, 3> rules{{
-    {Cause::build_host, mask_hosts, "it names the machine that built it"},
-    {Cause::build_path, mask_paths, "it names the folder that it was built in"},
-    {Cause::timestamp, mask_times, "it holds a date or time"},
+    {Cause::build_host, mask_hosts, "the file names the build host"},
+    {Cause::build_path, mask_paths, "the file names the build directory"},
+    {Cause::timestamp, mask_times, "the file holds a date or time"},
 }};
 
 std::string masked(std::string_view text, size_t first_rule = 0) {

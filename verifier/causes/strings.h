@@ -1,4 +1,4 @@
-// Text that differs only in what a build picks up from its surroundings: the date, the folder and the host.
+// Text that differs only in what a build picks up from its surroundings: the date, the directory and the host.
 #pragma once
 
 #include "verifier/model/report.h"

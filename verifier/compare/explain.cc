@@ -13,10 +13,10 @@
 namespace canon {
 namespace {
 
-std::vector<std::string_view> names_of(const std::vector<Trace>& parts) {
+std::vector<std::string_view> names_of(const std::vector<Node>& parts) {
   std::vector<std::string_view> names;
   names.reserve(parts.size());
-  for (const Trace& part : parts) names.emplace_back(part.name);
+  for (const Node& part : parts) names.emplace_back(part.name);
   return names;
 }
 
@@ -24,13 +24,13 @@ std::string key_of(const FieldDifference& difference) {
   return fmt::format("{}{}{}", difference.member, '\0', difference.either().name);
 }
 
-bool has_refusal(const Trace& trace, Notice::Kind kind) {
-  return trace.refusal() != nullptr && trace.refusal()->kind == kind;
+bool has_refusal(const Node& node, Notice::Kind kind) {
+  return node.refusal() != nullptr && node.refusal()->kind == kind;
 }
 
 // Whether these are two lists of digests, of which only one could follow its files.
-bool only_one_follows(const Trace& a, const Trace& b) {
-  const auto without_digests = [](const Trace& list) {
+bool only_one_follows(const Node& a, const Node& b) {
+  const auto without_digests = [](const Node& list) {
     Spool out;
     digest_list::for_each_window(list.input, [&](const std::string& text) {
       std::string masked = text;
@@ -46,14 +46,14 @@ bool only_one_follows(const Trace& a, const Trace& b) {
 
 // A container that canon can open but not write.
 struct ForeignArchive {
-  std::vector<listing::Entry> entries;
-  std::vector<Trace> parts;
+  std::vector<libarchive::Entry> entries;
+  std::vector<Node> parts;
 
   Description describe() const {
     Description description;
-    for (const listing::Entry& entry : entries) description.members.push_back(entry.name.value_or(""));
+    for (const libarchive::Entry& entry : entries) description.members.push_back(entry.name.value_or(""));
     description.member_fields = [this](size_t i) {
-      const listing::Entry& entry = entries[i];
+      const libarchive::Entry& entry = entries[i];
       return std::vector{type_field(entry.mode, ""), mode_field(entry.mode), time_field("time", entry.time, ""),
                          plain_field("target", entry.link)};
     };
@@ -64,9 +64,9 @@ struct ForeignArchive {
 class Explainer {
  public:
   Explainer(const Policy& policy, Explanation& out)
-      : policy_(policy), out_(out), allowance_(policy.max_size, policy.max_members) {}
+      : policy_(policy), out_(out), budget_(policy.max_size, policy.max_members) {}
 
-  void compare(const Trace& a, const Trace& b, const Location& path) {
+  void compare(const Node& a, const Node& b, const Location& path) {
     const bool same_output = a.output == b.output;
     if (same_output && ((!a.changed() && !b.changed()) || a.input == b.input)) return;
     if (a.excluded && b.excluded) return out_.add_excluded(path);
@@ -86,8 +86,8 @@ class Explainer {
       compare_files(a, b, path);
 
     if (!same_output) add_stale_values(a, b, path);
-    if (!same_output && out_.findings_added() == findings) explain_the_rest(a, b, path);
-    if (same_output && out_.noise_added() == noise) blame_encoding(a.changed() ? a : b, path);
+    if (!same_output && out_.findings_added() == findings) report_derived_difference(a, b, path);
+    if (same_output && out_.noise_added() == noise) guess_noise_pass(a.changed() ? a : b, path);
   }
 
  private:
@@ -98,7 +98,7 @@ class Explainer {
     if (policy_.enables(field.pass)) out_.add_noise(path, field.pass, field.name, remark);
   }
 
-  void compare_containers(const Trace& a, const Trace& b, const Location& path, bool same_output) {
+  void compare_containers(const Node& a, const Node& b, const Location& path, bool same_output) {
     const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path);
     std::unordered_set<std::string> remaining;
     if (!same_output) {
@@ -117,9 +117,9 @@ class Explainer {
                         });
   }
 
-  static const Notice* find_decline(const Trace& a, const Trace& b, std::string_view pass) {
-    for (const Trace* trace : {&a, &b}) {
-      for (const Notice& notice : std::span(trace->notices).first(trace->own_notices)) {
+  static const Notice* find_decline(const Node& a, const Node& b, std::string_view pass) {
+    for (const Node* node : {&a, &b}) {
+      for (const Notice& notice : std::span(node->notices).first(node->own_notices)) {
         if (!pass.empty() && notice.pass == pass) return &notice;
       }
     }
@@ -127,16 +127,16 @@ class Explainer {
   }
 
   // Returns the names of debug files that were paired although their build-ids, and so their names, differ.
-  std::unordered_set<std::string> compare_parts(const std::vector<Trace>& a, const std::vector<Trace>& b,
+  std::unordered_set<std::string> compare_parts(const std::vector<Node>& a, const std::vector<Node>& b,
                                                 const Location& path) {
-    std::array<std::vector<const Trace*>, 2> debug_files;
-    const auto is_stale = [](const Trace& part) { return has_refusal(part, Notice::Kind::stale); };
+    std::array<std::vector<const Node*>, 2> debug_files;
+    const auto is_stale = [](const Node& part) { return has_refusal(part, Notice::Kind::stale); };
     const bool has_false_digest = std::ranges::any_of(a, is_stale) != std::ranges::any_of(b, is_stale);
     for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
       if (i != unpaired && j != unpaired) {
         if (has_false_digest && only_one_follows(a[i], b[j])) continue;  // The listed file gets the finding.
         compare(a[i], b[j], path.member(a[i].name));
-      } else if (const Trace& alone = i == unpaired ? b[j] : a[i]; without_build_id(alone.name) != alone.name) {
+      } else if (const Node& alone = i == unpaired ? b[j] : a[i]; without_build_id(alone.name) != alone.name) {
         debug_files.at(i == unpaired ? 1 : 0).push_back(&alone);
       }
     }
@@ -144,7 +144,7 @@ class Explainer {
     if (debug_files[0].size() != debug_files[1].size()) return renamed;
     for (auto& files : debug_files)
       std::ranges::stable_sort(files, {},
-                               [](const Trace* file) { return std::pair(file->output.size(), file->output); });
+                               [](const Node* file) { return std::pair(file->output.size(), file->output); });
     for (size_t i = 0; i < debug_files[0].size(); ++i) {
       const size_t findings = out_.findings_added();
       compare(*debug_files[0][i], *debug_files[1][i], path.member(debug_files[0][i]->name));
@@ -156,7 +156,7 @@ class Explainer {
   // None when the format cannot read these bytes.
   std::unique_ptr<Document> reread(const Handler* handler, const Blob& bytes) {
     try {
-      return handler != nullptr ? handler->read(bytes, allowance_) : nullptr;
+      return handler != nullptr ? handler->read(bytes, budget_) : nullptr;
     } catch (const Malformed&) {
       return nullptr;
     } catch (const Unsupported&) {
@@ -164,7 +164,7 @@ class Explainer {
     }
   }
 
-  void name_noise_in_file(const Trace& a, const Trace& b, const Location& path) {
+  void name_noise_in_file(const Node& a, const Node& b, const Location& path) {
     const Handler* handler = a.handler != nullptr ? a.handler : b.handler;
     const std::unique_ptr<Document> x = reread(handler, a.input);
     const std::unique_ptr<Document> y = reread(handler, b.input);
@@ -173,24 +173,24 @@ class Explainer {
                           [&](const FieldDifference& difference) { add_noise(difference, path); });
   }
 
-  void blame_encoding(const Trace& trace, const Location& path) {
-    if (trace.handler == nullptr) return;
-    const std::vector<PassInfo>& passes = trace.handler->passes;
+  void guess_noise_pass(const Node& node, const Location& path) {
+    if (node.handler == nullptr) return;
+    const std::vector<PassInfo>& passes = node.handler->passes;
     const auto encoding =
         std::ranges::find_if(passes, [](const PassInfo& pass) { return pass.name.ends_with(".encoding"); });
-    const bool only_excluded = std::ranges::any_of(trace.parts, &Trace::excluded);
+    const bool only_excluded = std::ranges::any_of(node.parts, &Node::excluded);
     if (!only_excluded) out_.add_noise(path, (encoding != passes.end() ? *encoding : passes.back()).name, "encoding");
   }
 
   // A file that was left alone for a false checksum or table is compared as if that had been repaired.
-  Blob comparable(const Trace& trace) const {
-    if (!has_refusal(trace, Notice::Kind::stale)) return trace.output;
+  Blob comparable(const Node& node) const {
+    if (!has_refusal(node, Notice::Kind::stale)) return node.output;
     Policy repairing = policy_;
     repairing.repair = true;
-    return canonicalize(trace.input, {Location(trace.name), trace.name}, repairing).output;
+    return canonicalize(node.input, {Location(node.name), node.name}, repairing).output;
   }
 
-  void compare_files(const Trace& a, const Trace& b, const Location& path) {
+  void compare_files(const Node& a, const Node& b, const Location& path) {
     const bool a_corrupt = has_refusal(a, Notice::Kind::malformed);
     if (a_corrupt != has_refusal(b, Notice::Kind::malformed)) {
       Finding finding = explain_bytes(a.input, b.input, {});
@@ -233,12 +233,12 @@ class Explainer {
     return is_explained && finding;
   }
 
-  ForeignArchive open_foreign(const Trace& trace, listing::Kind kind, const Location& path) {
+  ForeignArchive open_foreign(const Node& node, libarchive::Kind kind, const Location& path) {
     ForeignArchive archive;
-    const bool is_stream = kind == listing::Kind::lz4 || kind == listing::Kind::lzip;
-    listing::read(trace.input, kind, &allowance_, [&](listing::Entry entry) {
+    const bool is_stream = kind == libarchive::Kind::lz4 || kind == libarchive::Kind::lzip;
+    libarchive::read(node.input, kind, &budget_, [&](libarchive::Entry entry) {
       entry.name = is_stream ? "" : clean_path(entry.name.value_or("?"));
-      const std::string_view name = is_stream ? without_extension(trace.name) : *entry.name;
+      const std::string_view name = is_stream ? without_extension(node.name) : *entry.name;
       archive.parts.push_back(canonicalize(entry.content, {path.member(*entry.name), name, nullptr}, policy_));
       archive.parts.back().name = *entry.name;
       archive.entries.push_back(std::move(entry));
@@ -246,9 +246,9 @@ class Explainer {
     return archive;
   }
 
-  bool compare_foreign(const Trace& a, const Trace& b, const Location& path) {
-    const std::optional<listing::Kind> kind = listing::foreign_kind(a.input);
-    if (!kind || kind != listing::foreign_kind(b.input) || foreign_depth_ >= policy_.max_depth) return false;
+  bool compare_foreign(const Node& a, const Node& b, const Location& path) {
+    const std::optional<libarchive::Kind> kind = libarchive::foreign_kind(a.input);
+    if (!kind || kind != libarchive::foreign_kind(b.input) || foreign_depth_ >= policy_.max_depth) return false;
     std::array<ForeignArchive, 2> archives;
     try {
       archives = {open_foreign(a, *kind, path), open_foreign(b, *kind, path)};
@@ -269,12 +269,12 @@ class Explainer {
     }
     if (out_.findings_added() > findings) return true;
     Finding finding = explain_bytes(a.input, b.input, {});
-    finding.summary = "what it holds is equivalent, but canon does not rewrite this kind of container";
+    finding.summary = "the members are equivalent, but canon does not rewrite this kind of container";
     out_.add(path, std::move(finding));
     return true;
   }
 
-  void add_stale_values(const Trace& a, const Trace& b, const Location& path) {
+  void add_stale_values(const Node& a, const Node& b, const Location& path) {
     Finding finding(Cause::stale_digest, "a recorded digest or table is false", usual_fix(Cause::stale_digest));
     if (has_refusal(a, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::a, a.refusal()->reason});
     if (has_refusal(b, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::b, b.refusal()->reason});
@@ -282,7 +282,7 @@ class Explainer {
   }
 
   // Nothing that causes differences was found, so what usually only follows from them has to be shown.
-  void explain_the_rest(const Trace& a, const Trace& b, const Location& path) {
+  void report_derived_difference(const Node& a, const Node& b, const Location& path) {
     const size_t findings = out_.findings_added();
     const Notice* refusal = a.refusal() != nullptr ? a.refusal() : b.refusal();
     if (refusal == nullptr && a.after && b.after) {
@@ -294,19 +294,19 @@ class Explainer {
     }
     if (out_.findings_added() > findings) return;
     Finding finding = refusal != nullptr ? explain_bytes(a.input, b.input, {}) : explain_bytes(a.output, b.output, {});
-    if (refusal != nullptr) finding.summary = "it could not be normalized: " + refusal->reason;
+    if (refusal != nullptr) finding.summary = "the file could not be normalized: " + refusal->reason;
     out_.add(path, std::move(finding));
   }
 
   const Policy& policy_;
   Explanation& out_;
-  Allowance allowance_;
+  SizeBudget budget_;
   unsigned foreign_depth_ = 0;
 };
 
 }  // namespace
 
-void explain(const Trace& a, const Trace& b, const Location& path, const Policy& policy, Explanation& out) {
+void explain(const Node& a, const Node& b, const Location& path, const Policy& policy, Explanation& out) {
   try {
     Explainer(policy, out).compare(a, b, path);
   } catch (const std::runtime_error& error) {

@@ -6,6 +6,6 @@
 namespace canon {
 
 // When the outputs differ it adds at least one finding, and when only the inputs do, at least one pass.
-void explain(const Trace& a, const Trace& b, const Location& path, const Policy& policy, Explanation& out);
+void explain(const Node& a, const Node& b, const Location& path, const Policy& policy, Explanation& out);
 
 }  // namespace canon

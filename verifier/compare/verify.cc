@@ -56,24 +56,23 @@ Both<Blob> read_both(const Both<std::string>& paths) {
 }
 
 // `depends_on_others` says that equal bytes may still mean different things, because of the files around them.
-void compare_contents(const Both<std::string>& paths,
-                      const std::function<Trace(size_t, const Blob&)>& canonicalize_side, bool depends_on_others,
-                      const Policy& policy, PairResult& result) {
+void compare_contents(const Both<std::string>& paths, const std::function<Node(size_t, const Blob&)>& canonicalize_side,
+                      bool depends_on_others, const Policy& policy, PairResult& result) {
   const Both<Blob> inputs = read_both(paths);
   const Handler* handler = find_handler(inputs[0], base_name(paths[0]));
   result.file.is_package = handler != nullptr && is_one_of(handler->name, {"deb", "rpm"});
   const bool is_identical = inputs[0] == inputs[1];
   if (is_identical && !depends_on_others) return;
-  Both<Trace> traces;
+  Both<Node> nodes;
   parallel_for(2, [&](size_t i) {
-    traces.at(i) = naming_failures(paths.at(i), [&] { return canonicalize_side(i, inputs.at(i)); });
+    nodes.at(i) = naming_failures(paths.at(i), [&] { return canonicalize_side(i, inputs.at(i)); });
   });
-  const bool is_equivalent = traces[0].output == traces[1].output;
+  const bool is_equivalent = nodes[0].output == nodes[1].output;
   if (is_identical && is_equivalent) return;
   result.file.verdict = is_equivalent ? Verdict::equivalent : Verdict::different;
-  explain(traces[0], traces[1], result.location, policy, result.explanation);
+  explain(nodes[0], nodes[1], result.location, policy, result.explanation);
   for (size_t i = 0; i < 2; ++i) {
-    for (const Notice& notice : traces.at(i).notices) {
+    for (const Notice& notice : nodes.at(i).notices) {
       if (notice.kind == Notice::Kind::declined) continue;
       result.warnings.push_back(
           fmt::format("{}: {}", notice.location.moved_to(Location(paths.at(i))).text(), notice.reason));
@@ -89,20 +88,20 @@ void compare_files(const Both<std::string>& paths, const Policy& policy, PairRes
 }
 
 // What an archive of the directory would record about an entry, apart from the noise.
-Description describe_entry(const Folder& folder, size_t entry) {
-  const std::string path = folder.path(entry);
+Description describe_entry(const Directory& directory, size_t entry) {
+  const std::string path = directory.path(entry);
   return naming_failures(path, [&] {
-    if (!folder.entries()[entry].error.empty()) throw Failure(folder.entries()[entry].error);
-    const FileStatus& status = folder.status(entry);
+    if (!directory.entries()[entry].error.empty()) throw Failure(directory.entries()[entry].error);
+    const FileStatus& status = directory.status(entry);
     std::vector<Field> fields{type_field(status.st_mode, "")};
     if (S_ISLNK(status.st_mode)) {
       fields.push_back(plain_field("target", read_link(path)));
     } else {
-      fields.push_back(mode_field(folder.fixed_mode(entry)));
+      fields.push_back(mode_field(directory.fixed_mode(entry)));
     }
     if (kind_of(status) == FileKind::special) fields.push_back(plain_field("device", std::to_string(status.st_rdev)));
-    if (folder.first_name_of(entry) != entry)
-      fields.push_back(plain_field("hard link to", std::string(folder.name(folder.first_name_of(entry)))));
+    if (directory.first_name_of(entry) != entry)
+      fields.push_back(plain_field("hard link to", std::string(directory.name(directory.first_name_of(entry)))));
     for (const auto& [name, value] : artifact_attributes(path)) {
       const bool is_text = printable(value) == value;
       fields.push_back(plain_field("extended attribute " + name, is_text ? '"' + value + '"' : "0x" + hex(value),
@@ -115,8 +114,9 @@ Description describe_entry(const Folder& folder, size_t entry) {
 class DirectoryComparison {
  public:
   DirectoryComparison(const Both<std::string>& roots, const Policy& policy)
-      : policy_(policy), folders_{open(roots[0]), open(roots[1])} {
-    for (const auto& [i, j] : pair_by_name(names_of(*folders_[0]), names_of(*folders_[1]))) pairs_.push_back({i, j});
+      : policy_(policy), directories_{open(roots[0]), open(roots[1])} {
+    for (const auto& [i, j] : pair_by_name(names_of(*directories_[0]), names_of(*directories_[1])))
+      pairs_.push_back({i, j});
   }
 
   std::vector<PairResult> run() {
@@ -128,20 +128,21 @@ class DirectoryComparison {
   }
 
  private:
-  std::unique_ptr<Folder> open(const std::string& root) const {
+  std::unique_ptr<Directory> open(const std::string& root) const {
     return naming_failures(
-        root, [&] { return std::make_unique<Folder>(root, Location(), Folder::Reach::whole_tree, policy_); });
+        root, [&] { return std::make_unique<Directory>(root, Location(), Directory::Reach::whole_tree, policy_); });
   }
 
-  static std::vector<std::string_view> names_of(const Folder& folder) {
-    std::vector<std::string_view> names(folder.size());
-    for (size_t i = 0; i < names.size(); ++i) names[i] = folder.name(i);
+  static std::vector<std::string_view> names_of(const Directory& directory) {
+    std::vector<std::string_view> names(directory.size());
+    for (size_t i = 0; i < names.size(); ++i) names[i] = directory.name(i);
     return names;
   }
 
   // The pairs in which a list has to follow its files, on either side.
   std::vector<size_t> take_outdated() const {
-    const Both<std::vector<size_t>> entries{folders_[0]->links().take_outdated(), folders_[1]->links().take_outdated()};
+    const Both<std::vector<size_t>> entries{directories_[0]->links().take_outdated(),
+                                            directories_[1]->links().take_outdated()};
     std::vector<size_t> outdated;
     for (size_t pair = 0; pair < pairs_.size(); ++pair) {
       if (std::ranges::binary_search(entries[0], pairs_[pair][0]) ||
@@ -153,11 +154,11 @@ class DirectoryComparison {
 
   PairResult compare(const Both<size_t>& entries) const {
     const size_t side = entries[0] != unpaired ? 0 : 1;
-    const Folder& folder = *folders_.at(side);
-    PairResult result(folder.location(entries.at(side)));
-    result.is_content = folder.entries()[entries.at(side)].kind != FileKind::folder;
+    const Directory& directory = *directories_.at(side);
+    PairResult result(directory.location(entries.at(side)));
+    result.is_content = directory.entries()[entries.at(side)].kind != FileKind::directory;
     result.attempt([&] {
-      if (folder.is_excluded(entries.at(side))) {
+      if (directory.is_excluded(entries.at(side))) {
         result.mark_excluded();
         leave_out_of_lists(entries);
       } else if (entries[0] == unpaired || entries[1] == unpaired) {
@@ -171,14 +172,14 @@ class DirectoryComparison {
 
   void leave_out_of_lists(const Both<size_t>& entries) const {
     for (size_t side = 0; side < 2; ++side) {
-      const auto file = entries.at(side) != unpaired ? folders_.at(side)->open(entries.at(side)) : std::nullopt;
-      if (file) folders_.at(side)->canonicalize(entries.at(side), file->content);
+      const auto file = entries.at(side) != unpaired ? directories_.at(side)->open(entries.at(side)) : std::nullopt;
+      if (file) directories_.at(side)->canonicalize(entries.at(side), file->content);
     }
   }
 
   void compare_present(const Both<size_t>& entries, PairResult& result) const {
-    const Folder& a = *folders_[0];
-    const Folder& b = *folders_[1];
+    const Directory& a = *directories_[0];
+    const Directory& b = *directories_[1];
     const FileKind kind = a.entries()[entries[0]].kind;
     const bool is_same_kind = kind == b.entries()[entries[1]].kind;
     result.counts = is_same_kind && kind == FileKind::regular;
@@ -186,7 +187,7 @@ class DirectoryComparison {
       const bool depends_on_others = is_bytecode_name(a.name(entries[0])) || a.links().follows_others(entries[0]) ||
                                      b.links().follows_others(entries[1]);
       const auto canonicalize_side = [&](size_t side, const Blob& content) {
-        return folders_.at(side)->canonicalize(entries.at(side), content);
+        return directories_.at(side)->canonicalize(entries.at(side), content);
       };
       compare_contents({a.path(entries[0]), b.path(entries[1])}, canonicalize_side, depends_on_others, policy_, result);
     }
@@ -203,14 +204,14 @@ class DirectoryComparison {
   }
 
   // As in an archive, one owner throughout stands for root.
-  static Description describe_owner(const Folder& folder, size_t entry) {
-    const FileStatus& status = folder.status(entry);
-    const std::string owner = folder.owners_are_noise() ? "0:0" : fmt::format("{}:{}", status.st_uid, status.st_gid);
+  static Description describe_owner(const Directory& directory, size_t entry) {
+    const FileStatus& status = directory.status(entry);
+    const std::string owner = directory.owners_are_noise() ? "0:0" : fmt::format("{}:{}", status.st_uid, status.st_gid);
     return with_fields({plain_field("owner", owner, Cause::permissions)});
   }
 
   const Policy& policy_;
-  Both<std::unique_ptr<Folder>> folders_;
+  Both<std::unique_ptr<Directory>> directories_;
   std::vector<Both<size_t>> pairs_;
 };
 
@@ -240,7 +241,7 @@ std::vector<PairResult> compare_uploads(const Both<std::string>& lists, const Bo
     if (policy.is_excluded(result.location)) return result.mark_excluded();
     if (!uploads[0].contains(name) || !uploads[1].contains(name)) return result.add_missing(uploads[0].contains(name));
     result.attempt([&] {
-      const Both<std::string> paths{join_path(folder_of(lists[0]), name), join_path(folder_of(lists[1]), name)};
+      const Both<std::string> paths{join_path(directory_of(lists[0]), name), join_path(directory_of(lists[1]), name)};
       compare_files(paths, policy, result);
       hold_to_digests(lists, paths, {&uploads[0].at(name), &uploads[1].at(name)}, result);
     });
@@ -261,7 +262,7 @@ std::vector<PairResult> compare_two_files(const Both<std::string>& paths, Policy
 }  // namespace
 
 Report verify(const std::string& a, const std::string& b, Policy policy) {
-  policy.keep_trace = true;
+  policy.keep_nodes = true;
   Report report;
   report.a = a;
   report.b = b;

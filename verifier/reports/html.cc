@@ -85,19 +85,19 @@ std::string card(const Difference& difference) {
   return html + "</article>\n";
 }
 
-struct Node {
-  std::map<std::string_view, Node> children;
+struct Branch {
+  std::map<std::string_view, Branch> children;
   const Difference* difference = nullptr;
   std::vector<std::string_view> passes;
   bool differs = false;  // it, or something in it
 
-  Node& at(const Location& path, bool mark) {
-    Node* node = this;
+  Branch& at(const Location& path, bool mark) {
+    Branch* branch = this;
     for (const std::string_view name : path.steps()) {
-      node = &node->children[name];
-      node->differs = node->differs || mark;
+      branch = &branch->children[name];
+      branch->differs = branch->differs || mark;
     }
-    return *node;
+    return *branch;
   }
 };
 
@@ -114,18 +114,18 @@ std::string details_of(const Difference& difference, const Location& path) {
   return fmt::format("<p>{}{}</p>{}", escape_markup(difference.summary), source, side_by_side(evidence));
 }
 
-std::string tree(const Node& parent, const Location& parent_path) {
+std::string tree(const Branch& parent, const Location& parent_path) {
   std::string html;
   size_t shown = 0;
   for (const bool differing : {true, false}) {
-    for (const auto& [name, node] : parent.children) {
-      if (node.differs != differing || ++shown > most_children) continue;
+    for (const auto& [name, branch] : parent.children) {
+      if (branch.differs != differing || ++shown > most_children) continue;
       const Location path = parent_path.text().empty() ? Location(std::string(name)) : parent_path.member(name);
-      std::string label = code(name) + (node.difference != nullptr ? " " + cause_tag(node.difference->cause) : "");
-      for (const std::string_view pass : node.passes) label += fmt::format(R"( <span class="tag">{}</span>)", pass);
+      std::string label = code(name) + (branch.difference != nullptr ? " " + cause_tag(branch.difference->cause) : "");
+      for (const std::string_view pass : branch.passes) label += fmt::format(R"( <span class="tag">{}</span>)", pass);
       const std::string inner =
-          (node.difference != nullptr ? details_of(*node.difference, path) : "") + tree(node, path);
-      const bool open = node.differs && !node.children.empty();
+          (branch.difference != nullptr ? details_of(*branch.difference, path) : "") + tree(branch, path);
+      const bool open = branch.differs && !branch.children.empty();
       html += inner.empty() ? fmt::format("<div class=\"leaf\">{}</div>\n", label)
                             : fmt::format("<details{}><summary>{}</summary><div class=\"inner\">{}</div></details>\n",
                                           open ? " open" : "", label, inner);
@@ -170,7 +170,7 @@ std::string html_report(const Report& report) {
   if (!report.noise.empty()) html += noise_section(report);
   if (!report.excluded.empty())
     html += fmt::format("<p class=\"soft\">Excluded: {}</p>\n", code(places(report.excluded)));
-  Node root;
+  Branch root;
   for (const Difference& difference : report.differences) {
     for (const Location& path : difference.paths) root.at(path, true).difference = &difference;
   }

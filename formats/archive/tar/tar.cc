@@ -105,7 +105,7 @@ class Reader {
       if (entry.type == old_sparse) read_sparse_map(entry);
       if (has_data(entry))
         read_data(entry);
-      else if (entry.stated_size != 0 && entry.type != folder)
+      else if (entry.stated_size != 0 && entry.type != directory)
         throw Unsupported("a link or device has a size");
       return entry;
     }
@@ -219,27 +219,27 @@ void append_entry(BlobBuilder& out, const Entry& entry) {
 
 }  // namespace
 
-Archive read(const Blob& bytes, Allowance& allowance) {
-  Archive archive = read_maybe_unterminated(bytes, allowance);
+Archive read(const Blob& bytes, SizeBudget& budget) {
+  Archive archive = read_maybe_unterminated(bytes, budget);
   require(archive.has_end_marker, "the tar archive is truncated");
   return archive;
 }
 
-Archive read_maybe_unterminated(const Blob& bytes, Allowance& allowance) {
+Archive read_maybe_unterminated(const Blob& bytes, SizeBudget& budget) {
   Archive archive;
-  archive.entries = allowance.collect_members<Entry>(bytes.size() / block_size, [&](const auto& visit) {
+  archive.entries = budget.collect_members<Entry>(bytes.size() / block_size, [&](const auto& visit) {
     Reader reader(bytes);
     while (std::optional<Entry> entry = reader.next()) visit(std::move(*entry));
     archive.trailer = reader.trailer();
     archive.has_end_marker = reader.has_end_marker();
   });
-  archive.framed = bytes;
+  archive.original_bytes = bytes;
   return archive;
 }
 
 Blob write(const Archive& archive) {
-  if (!archive.framed.empty() && read_maybe_unterminated(archive.framed).entries == archive.entries)
-    return archive.framed;
+  if (!archive.original_bytes.empty() && read_maybe_unterminated(archive.original_bytes).entries == archive.entries)
+    return archive.original_bytes;
   BlobBuilder out;
   for (const Entry& entry : archive.entries) append_entry(out, entry);
   out.append(std::string(2 * block_size, '\0'));

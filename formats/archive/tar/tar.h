@@ -15,7 +15,7 @@ inline constexpr char hard_link = '1';
 inline constexpr char symlink = '2';
 inline constexpr char character_device = '3';
 inline constexpr char block_device = '4';
-inline constexpr char folder = '5';
+inline constexpr char directory = '5';
 inline constexpr char fifo = '6';
 inline constexpr char global_header = 'g';
 inline constexpr char old_sparse = 'S';
@@ -48,7 +48,7 @@ struct Entry {
   i64 time = 0;
   u64 device_major = 0;
   u64 device_minor = 0;
-  u64 stated_size = 0;          // of a link or folder, which has no data whatever this says
+  u64 stated_size = 0;          // of a link or directory, which has no data whatever this says
   std::vector<Record> records;  // pax records that no field above holds, a fractional mtime among them
   std::string slack;            // header blocks with the bytes that no field holds; empty when those are zero
   Blob data;
@@ -60,15 +60,15 @@ struct Archive {
   std::vector<Entry> entries;
   Blob trailer;  // from the first block after the end marker that is not zero
   bool has_end_marker = true;
-  Blob framed;  // the bytes as read, which are written again while they mean the same
+  Blob original_bytes;  // write() returns these if nothing has changed.
 };
 
 bool has_magic(std::string_view head);
 // The name in the first header.
 std::string_view first_name(std::string_view head);
-Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
+Archive read(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited());
 // The same, but the bytes may end after any member's data, as the layers that umoci writes do.
-Archive read_maybe_unterminated(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
+Archive read_maybe_unterminated(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited());
 Blob write(const Archive& archive);
 
 // GNU's incremental dumps keep atime and ctime in the header.

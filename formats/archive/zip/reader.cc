@@ -25,14 +25,14 @@ std::optional<u64> find_end_record(const Blob& bytes, u16 longest_comment, bool 
   return before_trailer;
 }
 
-struct Directory {
+struct CentralDirectory {
   u64 count;
   u64 size;
   u64 stated_offset;
   u64 end;  // where it really ends
 };
 
-Directory read_end_records(const Blob& bytes, Archive& archive) {
+CentralDirectory read_end_records(const Blob& bytes, Archive& archive) {
   const std::optional<u64> found =
       has_end_record(bytes, 0) ? bytes.size() - end_size : find_end_record(bytes, UINT16_MAX, true);
   if (!found) throw Malformed("the zip is truncated: it has no end record");
@@ -40,13 +40,13 @@ Directory read_end_records(const Blob& bytes, Archive& archive) {
   const std::string end = bytes.read(at, end_size);
   archive.comment = bytes.read(at + end_size, load<u16>(end, 20));
   archive.trailer = bytes.from(at + end_size + archive.comment.size());
-  Directory directory{load<u16>(end, 10), load<u32>(end, 12), load<u32>(end, 16), at};
+  CentralDirectory directory{load<u16>(end, 10), load<u32>(end, 12), load<u32>(end, 16), at};
   bool is_split = load<u32>(end, 4) != 0 || load<u16>(end, 8) != directory.count;
   if (at >= locator_size + end64_size && bytes.read(at - locator_size, 4) == locator_magic) {
     const u64 at64 = at - locator_size - end64_size;
     const std::string end64 = bytes.read(at64, end64_size);
-    if (!end64.starts_with(end64_magic)) throw Unsupported("its zip64 end record has extensions");
-    const Directory wide{load<u64>(end64, 32), load<u64>(end64, 40), load<u64>(end64, 48), at64};
+    if (!end64.starts_with(end64_magic)) throw Unsupported("the zip64 end record has extensions");
+    const CentralDirectory wide{load<u64>(end64, 32), load<u64>(end64, 40), load<u64>(end64, 48), at64};
     const auto agrees = [](u64 narrow, u64 value, u64 most) { return narrow == value || narrow == most; };
     require(agrees(directory.count, wide.count, UINT16_MAX) && agrees(directory.size, wide.size, UINT32_MAX) &&
                 agrees(directory.stated_offset, wide.stated_offset, UINT32_MAX),
@@ -54,9 +54,9 @@ Directory read_end_records(const Blob& bytes, Archive& archive) {
     directory = wide;
     is_split = load<u64>(end64, 16) != 0 || load<u64>(end64, 24) != directory.count;
   }
-  if (is_split) throw Unsupported("its end record says that it is one part of a split zip");
+  if (is_split) throw Unsupported("the end record marks this file as one part of a split zip");
   require(fits(directory.stated_offset, directory.size, directory.end), "the zip's directory is out of range");
-  if (directory.size > largest_directory) throw Unsupported("its directory is larger than 1 GiB");
+  if (directory.size > largest_directory) throw Unsupported("the zip's central directory is larger than 1 GiB");
   return directory;
 }
 
@@ -212,14 +212,14 @@ bool has_end_record(const Blob& bytes, u16 longest_comment) {
   return find_end_record(bytes, longest_comment, false).has_value();
 }
 
-Archive read(const Blob& bytes, Allowance& allowance) {
+Archive read(const Blob& bytes, SizeBudget& budget) {
   Archive archive;
-  archive.framed = bytes;
-  const Directory directory = read_end_records(bytes, archive);
+  archive.original_bytes = bytes;
+  const CentralDirectory directory = read_end_records(bytes, archive);
   const u64 directory_start = directory.end - directory.size;
   const u64 base = directory_start - directory.stated_offset;
   const Blob listing = bytes.slice(directory_start, directory.size).loaded();
-  std::vector<Located> all = allowance.collect_members<Located>(directory.size / central_size, [&](const auto& visit) {
+  std::vector<Located> all = budget.collect_members<Located>(directory.size / central_size, [&](const auto& visit) {
     for (Cursor cursor(listing.view()); !cursor.done();) visit(read_central_header(cursor));
   });
   for (Located& one : all) {
@@ -236,15 +236,16 @@ Archive read(const Blob& bytes, Allowance& allowance) {
   archive.prefix = bytes.slice(0, at);
   archive.offsets_count_prefix = base == 0;
   require(archive.prefix.head(4) != local_magic, "the zip is truncated, or has entries that it does not list");
-  if (base != 0 && base != at) throw Unsupported("its offsets start in the middle of its launcher");
+  if (base != 0 && base != at)
+    throw Unsupported("the zip's offsets count from the middle of the launcher in front of it");
   for (Located& one : all) {
     require(one.offset >= at, "the zip's entries overlap");
-    if (one.offset > at) throw Unsupported(fmt::format("it has unlisted bytes before {}", one.entry.name));
+    if (one.offset > at) throw Unsupported(fmt::format("the zip has unlisted bytes before {}", one.entry.name));
     at = read_local_header(body, one);
   }
   archive.signing_block = body.from(at);
   if (!archive.signing_block.empty() && !is_signing_block(archive.signing_block)) {
-    throw Unsupported("it has unlisted bytes before its directory");
+    throw Unsupported("the zip has unlisted bytes before its central directory");
   }
   infer_alignment(all);
   archive.entries.reserve(all.size());

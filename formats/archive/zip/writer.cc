@@ -101,15 +101,15 @@ std::string end_records(u64 count, u64 size, u64 offset, std::string_view commen
 }
 
 bool is_as_framed(const Archive& archive) {
-  if (archive.framed.empty()) return false;
-  const Archive old = read(archive.framed);
+  if (archive.original_bytes.empty()) return false;
+  const Archive old = read(archive.original_bytes);
   return old.entries == archive.entries && old.signing_block == archive.signing_block;
 }
 
 }  // namespace
 
 Blob write(const Archive& archive) {
-  if (is_as_framed(archive)) return archive.framed;
+  if (is_as_framed(archive)) return archive.original_bytes;
   const u64 base = archive.offsets_count_prefix ? 0 : archive.prefix.size();
   BlobBuilder out;
   Spool directory;
@@ -134,13 +134,14 @@ Blob write(const Archive& archive) {
 
 // libarchive looks for the end record in the last 16 KiB only, and may miss it behind a long comment.
 void confirm_listing(const Archive& archive, const Blob& written) {
-  std::vector<listing::Expected> expected;
+  std::vector<libarchive::Expected> expected;
   expected.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) {
     expected.push_back({entry.name, S_ISREG(entry.mode()) ? std::optional(entry.size) : std::nullopt});
   }
   const Blob body = written.slice(0, written.size() - archive.trailer.size() - archive.comment.size());
-  listing::confirm(body.from(archive.offsets_count_prefix ? 0 : archive.prefix.size()), listing::Kind::zip, expected);
+  libarchive::confirm(body.from(archive.offsets_count_prefix ? 0 : archive.prefix.size()), libarchive::Kind::zip,
+                      expected);
 }
 
 }  // namespace canon::zip

@@ -14,10 +14,10 @@ namespace {
 constexpr int first_year = 1980;
 
 codecs::Decoded inflate_entry(const Entry& entry) {
-  Allowance as_stated(entry.size);
+  SizeBudget as_stated(entry.size);
   try {
     return codecs::decode_deflate(entry.packed, as_stated, entry.size);
-  } catch (const PastLimit&) {
+  } catch (const LimitExceeded&) {
     throw Malformed(entry.name + " is larger than the zip says");
   } catch (const Malformed& error) {
     throw Malformed(entry.name + ": " + error.what());
@@ -46,7 +46,7 @@ Blob unpack(const Entry& entry) {
   const bool is_plain = entry.method == stored || entry.packed.empty();
   const auto [content, consumed] = is_plain ? codecs::Decoded{entry.packed, entry.packed.size()} : inflate_entry(entry);
   if (content.size() != entry.size) throw Malformed(entry.name + " has another size than the zip says");
-  if (consumed != entry.packed.size()) throw Unsupported("it has unlisted bytes after " + entry.name);
+  if (consumed != entry.packed.size()) throw Unsupported("the zip has unlisted bytes after " + entry.name);
   return content;
 }
 

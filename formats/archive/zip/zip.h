@@ -61,13 +61,13 @@ struct Archive {
   Blob signing_block;          // an APK's, in front of the directory
   std::string comment;
   Blob trailer;
-  Blob framed;  // the bytes as read, which are written again while they mean the same
+  Blob original_bytes;  // write() returns these if nothing has changed.
 };
 
 bool has_magic(std::string_view head);
 // Whether the file ends in an end record with a comment of at most `longest_comment` bytes.
 bool has_end_record(const Blob& bytes, u16 longest_comment);
-Archive read(const Blob& bytes, Allowance& allowance = Allowance::unlimited());
+Archive read(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited());
 Blob write(const Archive& archive);
 // Throws Bug unless libarchive lists the same entries in `written`.
 void confirm_listing(const Archive& archive, const Blob& written);

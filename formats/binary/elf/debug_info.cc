@@ -94,7 +94,7 @@ DebugInfo read_debug_info(const Blob& file) {
     Dwarf_Die unit{};
     if (dwarf_offdie(dwarf.get(), at + header_size, &unit) == nullptr) break;
     add_text(unit, DW_AT_producer, info.producers);
-    add_text(unit, DW_AT_comp_dir, info.folders);
+    add_text(unit, DW_AT_comp_dir, info.directories);
   }
   return info;
 }

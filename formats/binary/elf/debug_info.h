@@ -8,9 +8,9 @@
 namespace canon::elf {
 
 struct DebugInfo {
-  std::set<std::string> producers;  // compilers, with their flags
-  std::set<std::string> folders;    // in which they ran
-  Blob strings;                     // all that DWARF names, unpacked
+  std::set<std::string> producers;    // compilers, with their flags
+  std::set<std::string> directories;  // in which they ran
+  Blob strings;                       // all that DWARF names, unpacked
 };
 
 // Empty when the file has none, or none that can be read. No other file is ever opened.

@@ -16,7 +16,7 @@ Needs read_needs(const Reader& file) {
     return found == entries.end() ? 0 : found->d_un.d_val;
   };
   const std::optional<u64> table = file.offset_of(value_of(DT_STRTAB));
-  require(table.has_value(), "its dynamic string table lies in no segment");
+  require(table.has_value(), "the ELF dynamic string table lies in no segment");
   const std::string_view strings = file.bytes(table.value_or(0), value_of(DT_STRSZ));
   for (const GElf_Dyn& entry : entries) {
     const auto text = [&] { return std::string(string_at(strings, entry.d_un.d_val)); };
@@ -25,7 +25,7 @@ Needs read_needs(const Reader& file) {
     if (entry.d_tag == DT_RPATH) needs.rpath = text();
     if (entry.d_tag == DT_RUNPATH) needs.runpath = text();
   }
-  needs.skips_default_folders = (value_of(DT_FLAGS_1) & DF_1_NODEFLIB) != 0;
+  needs.skips_default_directories = (value_of(DT_FLAGS_1) & DF_1_NODEFLIB) != 0;
   return needs;
 }
 

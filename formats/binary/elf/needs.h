@@ -12,7 +12,7 @@ struct Needs {
   std::vector<std::string> libraries;
   std::optional<std::string> rpath;
   std::optional<std::string> runpath;
-  bool skips_default_folders = false;
+  bool skips_default_directories = false;
 };
 
 // From the segments, as the loader reads it, so it works without section headers.

@@ -57,7 +57,7 @@ void Reader::read_headers() {
   // libelf reads the section table as it opens the file, and takes a truncated one for none.
   const u64 table = load_word(start, wide ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff), word, order);
   u64 count = load<u16>(start, wide ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum), order);
-  require(table != 0 || count == 0, "it has sections but no section table");
+  require(table != 0 || count == 0, "the ELF header counts sections, but gives no section table");
   if (table != 0) {
     require(fits(table, section_size, file_.size()), "truncated before its section table");
     if (count == 0)
@@ -70,7 +70,7 @@ void Reader::read_headers() {
   checked(gelf_getehdr(handle(), &header_));
   require((count == 0 || header_.e_shentsize == section_size) &&
               (header_.e_phnum == 0 || header_.e_phentsize == segment_size),
-          "its header gives wrong entry sizes");
+          "the ELF header gives wrong sizes for section or program headers");
 
   sections_.resize(count);
   for (size_t i = 0; i < count; ++i) {
@@ -80,7 +80,8 @@ void Reader::read_headers() {
     require(!section.has_bytes() || fits(section.header.sh_offset, section.header.sh_size, file_.size()),
             "a section lies outside the file");
   }
-  require(count == 0 || elf_getshdrstrndx(handle(), &section_names_index_) == 0, "its section names cannot be found");
+  require(count == 0 || elf_getshdrstrndx(handle(), &section_names_index_) == 0,
+          "the ELF section names cannot be found");
   if (section_names_index_ != SHN_UNDEF) {
     const std::string_view names = bytes(section(section_names_index_));
     for (Section& section : sections_) section.name = string_at(names, section.header.sh_name);
@@ -238,7 +239,7 @@ std::vector<VersionName> Reader::version_names() const {
     const auto word = [&](u64 at) { return load<u32>(raw, at, order()); };
     const size_t most = names.size() + raw.size() / 4;
     const auto add = [&](u64 at, std::string_view library, u16 number) {
-      require(names.size() < most, "its version table overlaps itself");
+      require(names.size() < most, "the ELF symbol version table overlaps itself");
       names.push_back({table.header.sh_offset + at, string_at(strings, word(at)), library, number});
       return names.back().name;
     };

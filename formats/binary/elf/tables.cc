@@ -68,7 +68,7 @@ std::optional<std::string> find_sysv_fault(const SymbolTable& table, const SysvT
   return sysv.has_stray_links ? std::optional<std::string>(".hash has a broken chain") : std::nullopt;
 }
 
-bool is_true(const Reader& file, const GnuTable& gnu, const std::vector<Symbol>& symbols) {
+bool gnu_hash_is_valid(const Reader& file, const GnuTable& gnu, const std::vector<Symbol>& symbols) {
   std::vector<bool> started(gnu.bucket_count);
   std::optional<u32> previous;
   for (const Symbol& symbol : std::span(symbols).subspan(gnu.first_hashed)) {
@@ -168,7 +168,8 @@ std::string write_gnu_table(const Reader& file, const GnuTable& table, const std
 std::vector<std::string> find_hash_faults(const Reader& file, const SymbolTable& table) {
   std::vector<std::string> faults;
   if (auto fault = table.sysv ? find_sysv_fault(table, *table.sysv) : std::nullopt) faults.push_back(std::move(*fault));
-  if (table.gnu && !is_true(file, *table.gnu, table.symbols)) faults.emplace_back(".gnu.hash does not match .dynsym");
+  if (table.gnu && !gnu_hash_is_valid(file, *table.gnu, table.symbols))
+    faults.emplace_back(".gnu.hash does not match .dynsym");
   return faults;
 }
 

@@ -44,8 +44,8 @@ Value to_value(rpmtd_s& item) {
   return value;
 }
 
-std::map<rpmTagVal, Value> read_tags(const Blob& framed) {
-  std::string body = framed.from(magic.size()).str();
+std::map<rpmTagVal, Value> read_tags(const Blob& original_bytes) {
+  std::string body = original_bytes.from(magic.size()).str();
   const Handle handle(headerImport(body.data(), static_cast<unsigned>(body.size()), HEADERIMPORT_COPY), headerFree);
   require(handle != nullptr, "an rpm header is corrupt");
   const std::unique_ptr<headerIterator_s, decltype(&headerFreeIterator)> iterator(headerInitIterator(handle.get()),
@@ -56,7 +56,7 @@ std::map<rpmTagVal, Value> read_tags(const Blob& framed) {
     require(tags.emplace(item.tag, to_value(item)).second, "an rpm header has a tag twice");
   }
   // The one entry that is no tag marks the region that digests cover.
-  if (tags.size() + 1 != load<u32>(body, 0, big)) throw Unsupported("its header has an old or unusual layout");
+  if (tags.size() + 1 != load<u32>(body, 0, big)) throw Unsupported("the rpm header has an old or unusual layout");
   return tags;
 }
 
@@ -80,19 +80,19 @@ void put(const Handle& handle, rpmTagVal tag, const Value& value) {
 }
 
 // rpm checks these when it reads a package, but headerImport does not. The first entry points at the region's trailer.
-void check_as_in_package(const Blob& framed, rpmTagVal region) {
+void check_as_in_package(const Blob& original_bytes, rpmTagVal region) {
   constexpr u64 entry_size = 16;
-  const std::string start = framed.read(0, 2 * entry_size);
+  const std::string start = original_bytes.read(0, 2 * entry_size);
   const u64 entries = load<u32>(start, 8, big);
   const u64 data_size = load<u32>(start, 12, big);
   if (load<u32>(start, entry_size, big) != static_cast<u32>(region))
-    throw Unsupported("its header has an old or unusual layout");
+    throw Unsupported("the rpm header has an old or unusual layout");
   if (region == RPMTAG_HEADERSIGNATURES) {
     if (entries > 32 || data_size > 64 * mib) throw Unsupported("rpm rejects a signature header of this size");
     return;
   }
   const u64 trailer_at = load<u32>(start, entry_size + 8, big);
-  const std::string trailer = framed.read((1 + entries) * entry_size + trailer_at, entry_size);
+  const std::string trailer = original_bytes.read((1 + entries) * entry_size + trailer_at, entry_size);
   if (trailer_at + entry_size != data_size || 0U - load<u32>(trailer, 8, big) != entries * entry_size)
     throw Unsupported("rpm rejects a header with tags outside its immutable region");
 }
@@ -114,14 +114,14 @@ Header read_header(const Blob& bytes, rpmTagVal region) {
   const std::string intro = bytes.read(0, 16);
   const u64 size = intro.size() + u64{load<u32>(intro, 8, big)} * 16 + load<u32>(intro, 12, big);
   require(intro.starts_with(magic) && size <= largest_header, "an rpm header is corrupt");
-  const Blob framed = bytes.slice(0, size);
-  Header header{region, read_tags(framed), framed};
-  check_as_in_package(framed, region);
+  const Blob original_bytes = bytes.slice(0, size);
+  Header header{region, read_tags(original_bytes), original_bytes};
+  check_as_in_package(original_bytes, region);
   return header;
 }
 
 Blob write(const Header& header) {
-  if (!header.framed.empty() && read_tags(header.framed) == header.tags) return header.framed;
+  if (!header.original_bytes.empty() && read_tags(header.original_bytes) == header.tags) return header.original_bytes;
   Handle handle(headerNew(), headerFree);
   for (const auto& [tag, value] : header.tags) {
     if (value.size() > 0) put(handle, tag, value);

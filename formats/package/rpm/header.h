@@ -21,7 +21,7 @@ struct Value {
 struct Header {
   rpmTagVal region = RPMTAG_HEADERIMMUTABLE;
   std::map<rpmTagVal, Value> tags;
-  Blob framed;  // the bytes as read, which are written again while they mean the same
+  Blob original_bytes;  // write() returns these if nothing has changed.
 
   bool has(rpmTagVal tag) const { return tags.contains(tag); }
   // These are empty when the tag is absent, or of the other kind.

@@ -22,7 +22,7 @@ bool may_have_surplus(rpmTagVal tag) { return tag == RPMTAG_FILEDEPENDSX || tag 
 
 void check_file_arrays(const Package& package) {
   const Header& header = package.header;
-  if (header.has(RPMTAG_OLDFILENAMES)) throw Unsupported("its header has an old or unusual layout");
+  if (header.has(RPMTAG_OLDFILENAMES)) throw Unsupported("the rpm header has an old or unusual layout");
   const size_t count = header.strings(RPMTAG_BASENAMES).size();
   for (const rpmTagVal tag : file_tags()) {
     const size_t size = header.has(tag) ? header.tags.at(tag).size() : count;
@@ -31,33 +31,34 @@ void check_file_arrays(const Package& package) {
   }
   for (const rpmTagVal tag :
        {rpmTagVal{RPMTAG_DIRINDEXES}, rpmTagVal{RPMTAG_FILEMODES}, rpmTagVal{RPMTAG_FILEFLAGS}, package.sizes_tag()}) {
-    if (header.numbers(tag).size() != count) throw Malformed("its header lacks " + tag_name(tag));
+    if (header.numbers(tag).size() != count) throw Malformed("the rpm header lacks " + tag_name(tag));
   }
   for (const u64 index : header.numbers(RPMTAG_DIRINDEXES))
-    require(index < header.strings(RPMTAG_DIRNAMES).size(), "a file's folder is not in its header");
+    require(index < header.strings(RPMTAG_DIRNAMES).size(), "a file's directory is not in its header");
 }
 
 // Without a name rpm assumes gzip, whose reader also takes plain data.
 Codec payload_codec(const Header& header, std::string_view head) {
   if (!is_one_of(header.text(RPMTAG_PAYLOADFORMAT), {"", "cpio"}))
-    throw Unsupported("its payload is of the format " + header.text(RPMTAG_PAYLOADFORMAT));
+    throw Unsupported("the rpm payload is of the format " + header.text(RPMTAG_PAYLOADFORMAT));
   const std::string named = header.has(RPMTAG_PAYLOADCOMPRESSOR) ? header.text(RPMTAG_PAYLOADCOMPRESSOR) : "gzip";
   const Codec codec = named == "lzma" ? Codec::lzma : detect_codec(head);
   if (named != codec_name(codec) && (codec != Codec::none || !is_one_of(named, {"gzip", "none", "identity"})))
-    throw Malformed(fmt::format("its payload is truncated, or not compressed with {}", named));
+    throw Malformed(fmt::format("the rpm payload is truncated, or not compressed with {}", named));
   return codec;
 }
 
-void read_payload(Package& package, Allowance& allowance) {
+void read_payload(Package& package, SizeBudget& budget) {
   const Header& header = package.header;
   const std::span<const u64> modes = header.numbers(RPMTAG_FILEMODES);
-  const std::vector<size_t> carriers = find_carriers(header);
-  cpio::Sequence sequence = cpio::read(package.stream.content, allowance, [&](u64 file) {
-    require(file < modes.size(), "its payload has a file that its header lacks");
-    const bool has_data = S_ISLNK(modes[file]) || (S_ISREG(modes[file]) && carriers[file] == file);
+  const std::vector<size_t> data_owners = find_data_owners(header);
+  cpio::Sequence sequence = cpio::read(package.stream.content, budget, [&](u64 file) {
+    require(file < modes.size(), "the rpm payload has a file that the header lacks");
+    const bool has_data = S_ISLNK(modes[file]) || (S_ISREG(modes[file]) && data_owners[file] == file);
     return has_data ? header.numbers(package.sizes_tag())[file] : 0;
   });
-  if (sequence.archives.size() > 1 || !sequence.rest.empty()) throw Unsupported("its payload goes on after its end");
+  if (sequence.archives.size() > 1 || !sequence.rest.empty())
+    throw Unsupported("the rpm payload has data after its cpio trailer");
   package.payload = std::move(sequence.archives[0]);
   package.payload.lower_case = true;
 
@@ -69,16 +70,16 @@ void read_payload(Package& package, Allowance& allowance) {
     if (entry.dialect != cpio::Dialect::stripped) {
       const auto found = by_path.find(clean_path(entry.name));
       if (found == by_path.end())
-        throw Malformed(fmt::format("its payload has {}, which its header lacks", entry.name));
+        throw Malformed(fmt::format("the rpm payload has {}, which the header lacks", entry.name));
       entry.index = found->second;
     }
-    require(!present[entry.index], "its payload has a file twice");
+    require(!present[entry.index], "the rpm payload has a file twice");
     present[entry.index] = true;
-    if (S_ISREG(modes[entry.index]) && carriers[entry.index] != entry.index && !entry.data.empty())
-      throw Unsupported("its payload keeps the data of hard links in an unusual place");
+    if (S_ISREG(modes[entry.index]) && data_owners[entry.index] != entry.index && !entry.data.empty())
+      throw Unsupported("the rpm payload stores a hard-linked file under another name than its last");
   }
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (!present[i] && !is_ghost(header, i)) throw Malformed("its payload lacks " + paths[i]);
+    if (!present[i] && !is_ghost(header, i)) throw Malformed("the rpm payload lacks " + paths[i]);
   }
 }
 
@@ -103,11 +104,11 @@ bool has_surplus_elements(const Header& header) {
 }
 
 std::vector<std::string> file_paths(const Header& header) {
-  const std::span<const std::string> folders = header.strings(RPMTAG_DIRNAMES);
+  const std::span<const std::string> directories = header.strings(RPMTAG_DIRNAMES);
   const std::span<const u64> indexes = header.numbers(RPMTAG_DIRINDEXES);
   std::vector<std::string> paths;
   for (const std::string& name : header.strings(RPMTAG_BASENAMES))
-    paths.push_back(clean_path(folders[indexes[paths.size()]] + name));
+    paths.push_back(clean_path(directories[indexes[paths.size()]] + name));
   return paths;
 }
 
@@ -115,18 +116,18 @@ bool is_ghost(const Header& header, size_t file) {
   return (header.numbers(RPMTAG_FILEFLAGS)[file] & RPMFILE_GHOST) != 0;
 }
 
-std::vector<size_t> find_carriers(const Header& header) {
+std::vector<size_t> find_data_owners(const Header& header) {
   const std::span<const u64> modes = header.numbers(RPMTAG_FILEMODES);
   const std::span<const u64> inodes = header.numbers(RPMTAG_FILEINODES);
   const std::span<const u64> devices = header.numbers(RPMTAG_FILEDEVICES);
-  std::vector<size_t> carriers(modes.size());
-  std::iota(carriers.begin(), carriers.end(), 0);
+  std::vector<size_t> data_owners(modes.size());
+  std::iota(data_owners.begin(), data_owners.end(), 0);
   std::unordered_map<u64, size_t> last(inodes.size());
   for (size_t i = inodes.size(); i-- > 0;) {
     if (!S_ISREG(modes[i]) || is_ghost(header, i) || inodes[i] == 0) continue;
-    carriers[i] = last.try_emplace((devices.empty() ? 0 : devices[i] << 32U) ^ inodes[i], i).first->second;
+    data_owners[i] = last.try_emplace((devices.empty() ? 0 : devices[i] << 32U) ^ inodes[i], i).first->second;
   }
-  return carriers;
+  return data_owners;
 }
 
 std::vector<cpio::Entry*> entries_by_file(Package& package) {
@@ -137,22 +138,23 @@ std::vector<cpio::Entry*> entries_by_file(Package& package) {
 
 bool has_magic(std::string_view head) { return head.starts_with("\xED\xAB\xEE\xDB"); }
 
-Package read(const Blob& bytes, Allowance& allowance) {
+Package read(const Blob& bytes, SizeBudget& budget) {
   Package package;
   package.lead = bytes.read(0, lead_size);
-  if (package.lead[4] != 3 && package.lead[4] != 4) throw Unsupported("its rpm version is unknown");
+  if (package.lead[4] != 3 && package.lead[4] != 4) throw Unsupported("the rpm lead gives an unknown format version");
   package.signature = read_header(bytes.from(lead_size), RPMTAG_HEADERSIGNATURES);
-  const u64 signature_end = lead_size + package.signature.framed.size();
+  const u64 signature_end = lead_size + package.signature.original_bytes.size();
   if (!all_zero(bytes.read(signature_end, padding_to(signature_end, header_alignment))))
     throw Unsupported("the padding after its signature header holds data");
   const Blob rest = bytes.from(round_up(signature_end, header_alignment));
   package.header = read_header(rest, RPMTAG_HEADERIMMUTABLE);
-  allowance.check_members(package.header.strings(RPMTAG_BASENAMES).size());
+  budget.check_members(package.header.strings(RPMTAG_BASENAMES).size());
   check_file_arrays(package);
-  const Blob packed = rest.from(package.header.framed.size());
-  package.stream = unpack(packed, payload_codec(package.header, packed.head(kib)), allowance, xz_memory_limit);
-  if (package.stream.rigid || !package.stream.trailer.empty()) throw Unsupported("it holds more than its payload");
-  read_payload(package, allowance);
+  const Blob packed = rest.from(package.header.original_bytes.size());
+  package.stream = unpack(packed, payload_codec(package.header, packed.head(kib)), budget, xz_memory_limit);
+  if (package.stream.has_fixed_layout || !package.stream.trailer.empty())
+    throw Unsupported("the rpm has data besides its compressed payload");
+  read_payload(package, budget);
   return package;
 }
 

@@ -28,12 +28,12 @@ bool has_surplus_elements(const Header& header);
 std::vector<std::string> file_paths(const Header& header);
 bool is_ghost(const Header& header, size_t file);
 // For each file, the one whose payload entry holds the data: the last of its hard links.
-std::vector<size_t> find_carriers(const Header& header);
+std::vector<size_t> find_data_owners(const Header& header);
 // For each file, its payload entry. A ghost has none.
 std::vector<cpio::Entry*> entries_by_file(Package& package);
 
 bool has_magic(std::string_view head);
-Package read(const Blob& bytes, Allowance& allowance);
+Package read(const Blob& bytes, SizeBudget& budget);
 // It uses `stream` as it is.
 Blob write(const Package& package);
 

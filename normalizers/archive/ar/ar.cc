@@ -23,8 +23,8 @@ struct Library {
   std::shared_ptr<const std::vector<MemberFacts>> facts;  // by member id
 };
 
-Library read(const Blob& bytes, Allowance& allowance) {
-  ar::Archive archive = ar::read(bytes, allowance);
+Library read(const Blob& bytes, SizeBudget& budget) {
+  ar::Archive archive = ar::read(bytes, budget);
   std::vector<MemberFacts> facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
   parallel_for(facts.size(), [&](size_t i) {
     const ar::Member& member = archive.members[i];
@@ -74,17 +74,18 @@ void apply_order(ar::Archive& archive, const std::vector<size_t>& order) {
   }
 }
 
-Outcome keeps_its_order(ar::Flavor flavor) {
+std::optional<Refusal> keeps_its_order(ar::Flavor flavor) {
   switch (flavor) {
-    case ar::Flavor::thin: return Declined{"a thin archive does not hold its members, so their order stays", {}};
-    case ar::Flavor::bsd: return Declined{"members of a BSD archive keep their order", {}};
-    case ar::Flavor::msvc: return Declined{"members of an MSVC library keep their order", {}};
+    case ar::Flavor::thin: return Refusal{"a thin archive does not hold its members, so their order stays", {}};
+    case ar::Flavor::bsd: return Refusal{"members of a BSD archive keep their order", {}};
+    case ar::Flavor::msvc: return Refusal{"members of an MSVC library keep their order", {}};
     default: return std::nullopt;  // Go's own order is fixed.
   }
 }
 
 // Linkers take the first definition they meet, so order is noise only when nothing depends on it.
-Outcome sort_unless_hazard(Library& library, const Context& context, IostreamInitializers iostream_initializers) {
+std::optional<Refusal> sort_unless_hazard(Library& library, const Context& context,
+                                          IostreamInitializers iostream_initializers) {
   ar::Archive& archive = library.archive;
   const std::vector<size_t> order = sorted_order(archive.members);
   const bool index_in_order =
@@ -93,16 +94,16 @@ Outcome sort_unless_hazard(Library& library, const Context& context, IostreamIni
   if (archive.flavor != ar::Flavor::gnu) return keeps_its_order(archive.flavor);
   if (context.policy.enables(force_pass.name)) return std::nullopt;
   if (auto hazard = find_order_hazard(archive, *library.facts, iostream_initializers))
-    return Declined{*hazard, "--enable ar.force-order sorts anyway"};
+    return Refusal{*hazard, "--enable ar.force-order sorts anyway"};
   apply_order(archive, order);
   return std::nullopt;
 }
 
-Outcome sort_members_form_1(Library& library, const Context& context) {
+std::optional<Refusal> sort_members_form_1(Library& library, const Context& context) {
   return sort_unless_hazard(library, context, IostreamInitializers::count);
 }
 
-Outcome sort_members(Library& library, const Context& context) {
+std::optional<Refusal> sort_members(Library& library, const Context& context) {
   return sort_unless_hazard(library, context, IostreamInitializers::are_exempt);
 }
 
@@ -122,9 +123,9 @@ bool lists_exactly(std::vector<std::string_view> listed, const std::vector<Defin
 }
 
 // The writer sets the index's offsets. What is left to check is that it lists what the members define.
-void derive(Library& library, Ledger& ledger) {
+void derive(Library& library, DerivedValues& derived) {
   ar::Archive& archive = library.archive;
-  if (!archive.index || (!ledger.checking() && ledger.stale().empty())) return;
+  if (!archive.index || (!derived.checking() && derived.stale().empty())) return;
   std::vector<std::vector<std::string_view>> listed(library.facts->size());
   for (const ar::IndexEntry& entry : archive.index->entries) listed[entry.member_id].push_back(entry.symbol);
   std::vector<ar::IndexEntry> repaired;
@@ -133,14 +134,14 @@ void derive(Library& library, Ledger& ledger) {
     const MemberFacts& facts = (*library.facts)[member.id];
     std::vector<std::string_view>& symbols = listed[member.id];
     const bool right = !facts.symbols_known || lists_exactly(symbols, facts.definitions);
-    if (ledger.must_update(right, [&] { return "the archive index does not match " + member.name; })) {
+    if (derived.needs_update(right, [&] { return "the archive index does not match " + member.name; })) {
       symbols.clear();
       for (const Definition& definition : facts.definitions) symbols.push_back(definition.name);
     }
-    if (ledger.checking()) continue;
+    if (derived.checking()) continue;
     for (const std::string_view symbol : symbols) repaired.push_back({symbol, member.id});
   }
-  if (ledger.checking()) return;
+  if (derived.checking()) return;
   archive.index->entries = std::move(repaired);
   ar::rebuild_tables(archive);
 }

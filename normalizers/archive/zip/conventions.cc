@@ -1,4 +1,5 @@
 // What jars, EPUBs, APKs and their like expect of the zip that holds them: order, alignment and signatures.
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "normalizers/archive/zip/zip_passes.h"
@@ -47,25 +48,25 @@ bool is_on_class_path(std::string_view path) {
   return path.ends_with(".jar") && (path.starts_with("BOOT-INF/lib/") || path.starts_with("WEB-INF/lib"));
 }
 
-std::vector<Placement> placements_of(const Zip& zip) {
+std::vector<SortKey> placements_of(const Zip& zip) {
   const Archive& archive = zip.archive;
   const bool has_class_path = is_spring_boot(archive);
   const bool is_jar = starts_with_manifest(archive.entries);
   const std::optional<size_t> record = find_record(archive);
-  const std::string_view metadata = record ? folder_of(archive.entries[*record].name) : "";
-  std::vector<Placement> placements;
-  placements.reserve(archive.entries.size());
+  const std::string_view metadata = record ? directory_of(archive.entries[*record].name) : "";
+  std::vector<SortKey> sort_keys;
+  sort_keys.reserve(archive.entries.size());
   int class_path_rank = 2;
   for (const Entry& entry : archive.entries) {
     std::string path = clean_path(entry.name);
     int rank = leading_rank(path, is_jar);
     // Readers refuse a media type that is not the first entry, so such a file must not become equal to a good one.
-    if (!placements.empty() && is_media_type(zip, placements.size())) rank = INT_MAX;
-    if (record && is_inside(path, metadata)) rank = placements.size() == *record ? 2 : 1;
+    if (!sort_keys.empty() && is_media_type(zip, sort_keys.size())) rank = INT_MAX;
+    if (record && is_inside(path, metadata)) rank = sort_keys.size() == *record ? 2 : 1;
     if (has_class_path && is_on_class_path(path)) rank = ++class_path_rank;
-    placements.push_back({std::move(path), entry.mode(), rank});
+    sort_keys.push_back({std::move(path), entry.mode(), rank});
   }
-  return placements;
+  return sort_keys;
 }
 
 void move_jar_marker(std::vector<Entry>& entries, size_t from) {
@@ -78,7 +79,7 @@ void move_jar_marker(std::vector<Entry>& entries, size_t from) {
 
 }  // namespace
 
-Outcome sort_entries(Zip& zip, const Context& /*context*/) {
+std::optional<Refusal> sort_entries(Zip& zip, const Context& /*context*/) {
   std::vector<Entry>& entries = zip.archive.entries;
   const Ordering ordering = order_entries(placements_of(zip));
   if (!ordering.moves()) return std::nullopt;
@@ -90,9 +91,9 @@ Outcome sort_entries(Zip& zip, const Context& /*context*/) {
 }
 
 bool is_jar_signature(std::string_view name) {
-  constexpr std::string_view folder = "META-INF/";
-  if (!equal_ignoring_case(name.substr(0, folder.size()), folder)) return false;
-  const std::string file = lower(name.substr(folder.size()));
+  constexpr std::string_view directory = "META-INF/";
+  if (!equal_ignoring_case(name.substr(0, directory.size()), directory)) return false;
+  const std::string file = lower(name.substr(directory.size()));
   return !contains(file, "/") && (file.starts_with("sig-") || is_one_of(file.substr(without_extension(file).size()),
                                                                         {".sf", ".rsa", ".dsa", ".ec"}));
 }
@@ -103,35 +104,37 @@ bool is_signed_jar(const Archive& archive) {
          has_entry(archive, is_manifest);
 }
 
-Outcome find_obstacle(const Archive& archive, const Policy& policy) {
+std::optional<Refusal> find_obstacle(const Archive& archive, const Policy& policy) {
   if (!archive.signing_block.empty() && !policy.enables(signature_pass.name)) {
-    return Declined{"it is an APK whose every byte is signed", "--enable signature drops the signature"};
+    return Refusal{"the APK is signed, and the signature covers every byte", "--enable signature drops the signature"};
   }
-  if (Outcome declined = decline_trailer(archive.trailer, policy)) return declined;
-  if (!policy.keep_vouched) return std::nullopt;
-  if (archive.comment.starts_with("signed by SignApk")) return Declined{"its comment signs its every byte", {}};
+  if (std::optional<Refusal> declined = decline_trailer(archive.trailer, policy)) return declined;
+  if (!policy.preserve_signed) return std::nullopt;
+  if (archive.comment.starts_with("signed by SignApk"))
+    return Refusal{"the zip is signed in its comment, and the signature covers every byte", {}};
   for (const Entry& entry : archive.entries) {
     if (is_one_of(entry.name, {".signature.p7s", "AppxBlockMap.xml"})) {
-      return Declined{entry.name + " describes or signs its exact bytes", {}};
+      return Refusal{entry.name + " records or signs the zip's exact bytes", {}};
     }
     // PyTorch's, USDZ's and Commons Compress's own kinds of padding.
     for (const int id : {0x4246, 0x1986, 0xA11E}) {
-      if (entry.local.find(static_cast<u16>(id)) != nullptr) return Declined{"its reader relies on its layout", {}};
+      if (entry.local.find(static_cast<u16>(id)) != nullptr)
+        return Refusal{fmt::format("the zip aligns its entries for another reader (extra field {:#x})", id), {}};
     }
   }
   return std::nullopt;
 }
 
-Outcome find_content_signature(const Archive& archive, const Policy& policy) {
+std::optional<Refusal> find_content_signature(const Archive& archive, const Policy& policy) {
   const auto is_other_signature = [](std::string_view name) {
     return name.ends_with("/RECORD.jws") || name.ends_with("/RECORD.p7s") || name.starts_with("_xmlsignatures/") ||
            name.ends_with("_CodeSignature/CodeResources") ||
            (name.starts_with("META-INF/") && (name.ends_with("signatures.xml") || name.ends_with("/cose.sig")));
   };
-  constexpr const char* reason = "it is signed, so the files in it stay as they are";
-  if (policy.keep_vouched && has_entry(archive, is_other_signature)) return Declined{reason, {}};
-  if (policy.keep_vouched && !policy.enables(signature_pass.name) && is_signed_jar(archive)) {
-    return Declined{reason, "--enable signature drops the signature"};
+  constexpr const char* reason = "the archive is signed, so the files in it stay as they are";
+  if (policy.preserve_signed && has_entry(archive, is_other_signature)) return Refusal{reason, {}};
+  if (policy.preserve_signed && !policy.enables(signature_pass.name) && is_signed_jar(archive)) {
+    return Refusal{reason, "--enable signature drops the signature"};
   }
   return std::nullopt;
 }

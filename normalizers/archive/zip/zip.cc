@@ -21,10 +21,10 @@ bool sniff(const Head& head) {
   return head.bytes.starts_with("#!") && has_end_record(head.file, kib);
 }
 
-Zip read_contents(const Blob& bytes, Allowance& allowance) {
-  Zip zip{read(bytes, allowance), {}};
+Zip read_contents(const Blob& bytes, SizeBudget& budget) {
+  Zip zip{read(bytes, budget), {}};
   const std::vector<Entry>& entries = zip.archive.entries;
-  for (const Entry& entry : entries) allowance.spend(entry.method == deflated ? entry.size : 0);
+  for (const Entry& entry : entries) budget.spend(entry.method == deflated ? entry.size : 0);
   zip.contents.resize(entries.size());
   parallel_for(entries.size(), [&](size_t i) {
     const Blob content = entries[i].can_unpack() ? unpack(entries[i]) : entries[i].packed;
@@ -50,7 +50,7 @@ Parts parts(Zip& zip, const Context& context) {
     part.name = clean_path(entry.name);
     const bool hidden = i == record || (drops_signature && is_jar_signature(entry.name));
     if (!hidden && (entry.size > 0 || !S_ISDIR(entry.mode()))) part.content = &zip.contents[i].now;
-    if (parts.signed_contents) part.use = Part::Use::vouched;
+    if (parts.signed_contents) part.use = Part::Use::covered_by_signature;
     if (!entry.can_unpack() || !S_ISREG(entry.mode())) part.use = Part::Use::opaque;
     if (hashed_prefix && entry.name.starts_with(*hashed_prefix))
       part.kept_because = "another Java module may record a hash that covers this file";
@@ -84,19 +84,19 @@ void reset_header_fields(Entry& entry) {
   }
 }
 
-// It runs first, while the entries still line up with Context::editable_parts.
+// It runs first, while the entries still line up with Context::parts_with_passes.
 void choose_encoding(Zip& zip, const Context& context) {
   Archive& archive = zip.archive;
   const Policy& policy = context.policy;
   const std::optional<size_t> record = find_content_signature(archive, policy) ? std::nullopt : find_record(archive);
-  archive.framed = {};
+  archive.original_bytes = {};
   zip.level = policy.level.value_or(zip.level);
   const std::vector<bool> must_be_stored = find_must_be_stored(zip);
   parallel_for(archive.entries.size(), [&](size_t i) {
     Entry& entry = archive.entries[i];
     // Its reader refuses it, so it must not become equal to a stored one.
     const bool stays_deflated = entry.method == deflated && must_be_stored[i];
-    const bool is_edited = entry.method == deflated && context.editable_parts[i];
+    const bool is_edited = entry.method == deflated && context.parts_with_passes[i];
     if (is_edited || (entry.method == deflated && i == record) || (policy.store && entry.can_unpack())) {
       repack(entry, zip.contents[i], policy.level_or(zip.level));
       if (stays_deflated && entry.method == stored) frame_as_deflated(entry);
@@ -134,15 +134,15 @@ void remove_umask(Zip& zip) {
   }
 }
 
-void derive(Zip& zip, Ledger& ledger) {
+void derive(Zip& zip, DerivedValues& derived) {
   std::vector<Entry>& entries = zip.archive.entries;
   for (size_t i = 0; i < entries.size(); ++i) {
-    if (ledger.must_update(entries[i].crc == zip.contents[i].crc,
-                           [&] { return "the CRC of " + entries[i].name + " does not match"; })) {
+    if (derived.needs_update(entries[i].crc == zip.contents[i].crc,
+                             [&] { return "the CRC of " + entries[i].name + " does not match"; })) {
       entries[i].crc = zip.contents[i].crc;
     }
   }
-  derive_record(zip, ledger);
+  derive_record(zip, derived);
   if (zip.media_type_has_extras && entries[0].local.extras.empty())
     entries[0].local.extras = {{unix_times_id, std::string(1, '\0')}};  // It says that there are no times.
   for (size_t i = 0; i < entries.size(); ++i) {
@@ -158,7 +158,7 @@ void confirm(const Zip& zip, const Blob& input, const Blob& output) {
     try {
       confirm_listing(read(input), input);
     } catch (const Bug&) {
-      throw Unsupported("libarchive cannot list it, so the result could not be checked");
+      throw Unsupported("libarchive cannot list this zip, so canon could not check a rewritten one");
     }
     throw;
   }

@@ -1,4 +1,4 @@
-// The work on a zip, and what the formats that are built on it need.
+// The passes of a zip, and what the formats that are built on it need.
 #pragma once
 
 #include "formats/archive/zip/zip.h"
@@ -12,8 +12,8 @@ inline constexpr PassInfo owner_pass{"zip.owner",
 inline constexpr PassInfo system_pass{"zip.system", "give entries from Windows the modes that unzip gives them",
                                       Effect::discards, since_form_2};
 inline constexpr PassInfo order_pass{"zip.order", "sort entries by name, behind those that have to come first"};
-inline constexpr PassInfo encoding_pass{"zip.encoding",
-                                        "write headers one way; compress again the entries that passes edit"};
+inline constexpr PassInfo encoding_pass{
+    "zip.encoding", "write headers canonically; recompress the entries whose format canon normalizes"};
 inline constexpr PassInfo record_pass{"wheel.record", "sort the rows of a wheel's RECORD"};
 
 struct Content {
@@ -43,7 +43,7 @@ bool is_pkware_extra(const Extra& extra);
 bool is_time_extra(const Extra& extra);
 bool is_owner_extra(const Extra& extra);
 
-Outcome sort_entries(Zip& zip, const Context& context);
+std::optional<Refusal> sort_entries(Zip& zip, const Context& context);
 // Marks a jar as one, and belongs to the first entry.
 inline constexpr u16 jar_marker_id = 0xCAFE;
 // The signature files of a jar.
@@ -51,9 +51,9 @@ bool is_jar_signature(std::string_view name);
 // Without a manifest and a .SF file, files with such names are ordinary ones.
 bool is_signed_jar(const Archive& archive);
 // Why no byte of the archive may change.
-Outcome find_obstacle(const Archive& archive, const Policy& policy);
+std::optional<Refusal> find_obstacle(const Archive& archive, const Policy& policy);
 // Why the files in it may not change, though their order and times may.
-Outcome find_content_signature(const Archive& archive, const Policy& policy);
+std::optional<Refusal> find_content_signature(const Archive& archive, const Policy& policy);
 void align_for_android(Archive& archive);
 // For each entry, whether its reader takes it only uncompressed.
 std::vector<bool> find_must_be_stored(const Zip& zip);
@@ -66,7 +66,7 @@ void drop_signers_manifest(Zip& zip);
 // The index of RECORD, if the archive is a wheel.
 std::optional<size_t> find_record(const Archive& archive);
 void sort_record(Zip& zip, const Context& context);
-void derive_record(Zip& zip, Ledger& ledger);
+void derive_record(Zip& zip, DerivedValues& derived);
 
 Description describe(const Zip& zip, const Policy& policy);
 

@@ -13,8 +13,8 @@ constexpr u64 empty_debuglink_size = 8;  // an empty name, padding and a CRC
 std::optional<Blob> plain_debugdata(const Reader& file, const Section& section) {
   try {
     // Symbol tables shrink to about a tenth. The limit keeps a small file from unpacking to a huge one.
-    Allowance allowance(16 * mib + 64 * section.header.sh_size);
-    const Stream stream = unpack(file.content(section), Codec::xz, allowance);
+    SizeBudget budget(16 * mib + 64 * section.header.sh_size);
+    const Stream stream = unpack(file.content(section), Codec::xz, budget);
     if (stream.frames > 1 || !stream.trailer.empty()) return std::nullopt;
     const Reader inner(stream.content);
     const std::optional<Note> id = inner.build_id();
@@ -26,7 +26,7 @@ std::optional<Blob> plain_debugdata(const Reader& file, const Section& section) 
     return std::nullopt;
   } catch (const Unsupported&) {
     return std::nullopt;
-  } catch (const PastLimit&) {
+  } catch (const LimitExceeded&) {
     return std::nullopt;
   }
 }

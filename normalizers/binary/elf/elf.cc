@@ -9,12 +9,12 @@ namespace canon::elf {
 namespace {
 
 constexpr PassInfo symbols_pass{"elf.symbols", "sort symbol tables; rebuild hash tables and renumber relocations"};
-constexpr PassInfo strings_pass{"elf.strings", "lay out the string tables of symbols one way"};
+constexpr PassInfo strings_pass{"elf.strings", "give .dynstr and .strtab a canonical layout"};
 constexpr PassInfo new_id_pass{"elf.new-build-id", "recompute the build-id, while no debug file depends on it"};
 
 struct Program {
   std::shared_ptr<const Reader> file;
-  Outcome table_obstacle;
+  std::optional<Refusal> table_obstacle;
 
   void become(const Blob& bytes) {
     if (bytes.identity() != file->file().identity()) file = std::make_shared<Reader>(bytes);
@@ -23,18 +23,19 @@ struct Program {
 
 Program read(const Blob& bytes) {
   auto file = std::make_shared<Reader>(bytes);
-  Outcome table_obstacle = find_table_obstacle(*file);
+  std::optional<Refusal> table_obstacle = find_table_obstacle(*file);
   return {std::move(file), std::move(table_obstacle)};
 }
 
-Outcome decline(const Program& program, const Policy& policy) {
-  if (policy.keep_vouched && is_debug_file(*program.file))
-    return Declined{"it is a debug file, which a checksum in the stripped file covers", {}};
+std::optional<Refusal> decline(const Program& program, const Policy& policy) {
+  if (policy.preserve_signed && is_debug_file(*program.file))
+    return Refusal{"rewriting a separate debug file would invalidate the .gnu_debuglink checksum in the stripped file",
+                   {}};
   return find_obstacle(*program.file);
 }
 
 template <auto step>
-Outcome rewrite_tables(Program& program, const Context& /*context*/) {
+std::optional<Refusal> rewrite_tables(Program& program, const Context& /*context*/) {
   if (!program.table_obstacle) program.become(step(*program.file));
   return program.table_obstacle;
 }
@@ -85,11 +86,11 @@ void forget_build_id(Program& program) {
 
 void forget_debug_sections(Program& program) { program.become(with_plain_debug_sections(*program.file)); }
 
-void derive(Program& program, Ledger& ledger) {
-  if (!ledger.checking() || program.table_obstacle) return;  // elf.symbols builds new tables.
+void derive(Program& program, DerivedValues& derived) {
+  if (!derived.checking() || program.table_obstacle) return;  // elf.symbols builds new tables.
   if (const std::optional<SymbolTable> table = read_symbol_table(*program.file, SHT_DYNSYM)) {
     for (const std::string& fault : find_hash_faults(*program.file, *table))
-      ledger.must_update(false, [&] { return fault; });
+      derived.needs_update(false, [&] { return fault; });
   }
 }
 

@@ -1,4 +1,4 @@
-// The work on a program or shared library. No step moves or resizes anything that the loader maps.
+// The passes of a program or shared library. No step moves or resizes anything that the loader maps.
 #pragma once
 
 #include "formats/binary/elf/tables.h"
@@ -7,9 +7,9 @@
 namespace canon::elf {
 
 // Why no byte of the file may change.
-Outcome find_obstacle(const Reader& file);
+std::optional<Refusal> find_obstacle(const Reader& file);
 // Why its symbols and strings may not move.
-Outcome find_table_obstacle(const Reader& file);
+std::optional<Refusal> find_table_obstacle(const Reader& file);
 bool is_debug_file(const Reader& file);
 
 Blob with_sorted_symbols(const Reader& file);
@@ -19,7 +19,7 @@ Blob with_sorted_strings(const Reader& file);
 Blob with_plain_debug_sections(const Reader& file);
 
 // For each symbol, whether it shares its name with another that the same lookup could find. Then the first wins.
-std::vector<bool> find_rivals(const SymbolTable& table);
+std::vector<bool> find_ambiguous_symbols(const SymbolTable& table);
 
 // Throws Bug unless the loader would bind everything in `after` as in `before`.
 void prove_same_bindings(const Reader& before, const Reader& after);

@@ -27,10 +27,10 @@ std::vector<Range> used_ranges(const Reader& file) {
   return ranges;
 }
 
-Outcome find_layout_obstacle(const Reader& file) {
+std::optional<Refusal> find_layout_obstacle(const Reader& file) {
   u64 end = 0;
   for (const auto& [start, stop] : used_ranges(file)) {
-    if (start < end) return Declined{"its sections overlap", {}};
+    if (start < end) return Refusal{"the ELF sections overlap", {}};
     end = stop;
   }
   for (const GElf_Phdr& segment : file.segments()) {
@@ -38,7 +38,7 @@ Outcome find_layout_obstacle(const Reader& file) {
       end = std::max(end, segment.p_offset + segment.p_filesz);
   }
   if (file.file().from(std::min(end, file.file().size())).is_zero()) return std::nullopt;
-  return Declined{"it has bytes after its end, such as a signature or a payload", {}};
+  return Refusal{"the ELF file has bytes after its end, such as a signature or a payload", {}};
 }
 
 bool mentions(const Reader& file, std::string_view section_name, std::string_view text) {
@@ -131,26 +131,27 @@ bool is_foreign_tag(const Reader& file, i64 tag) {
 
 }  // namespace
 
-Outcome find_obstacle(const Reader& file) {
-  if (file.sections().empty()) return Declined{"it has no section headers", {}};
+std::optional<Refusal> find_obstacle(const Reader& file) {
+  if (file.sections().empty()) return Refusal{"the ELF file has no section headers", {}};
   if (const auto check = find_integrity_check(file))
-    return Declined{fmt::format("it has an integrity checksum or signature ({})", *check), {}};
+    return Refusal{fmt::format("the ELF file has an integrity checksum or signature ({})", *check), {}};
   return find_layout_obstacle(file);
 }
 
-Outcome find_table_obstacle(const Reader& file) {
-  if (file.header().e_machine == EM_MIPS) return Declined{"MIPS ties the order of symbols to the GOT", {}};
+std::optional<Refusal> find_table_obstacle(const Reader& file) {
+  if (file.header().e_machine == EM_MIPS) return Refusal{"MIPS ties the order of symbols to the GOT", {}};
   if (file.find(".ctf") != nullptr || file.find(".SUNW_ctf") != nullptr)
-    return Declined{"its CTF data refers to symbols and strings by position", {}};
+    return Refusal{"the CTF debug data refers to symbols and strings by position", {}};
   const std::optional<SymbolTable> table = read_symbol_table(file, SHT_DYNSYM);
   if (!table) return std::nullopt;
   if (table->unknown_user != nullptr)
-    return Declined{fmt::format("{} refers to .dynsym in an unknown way", table->unknown_user->name), {}};
+    return Refusal{fmt::format("{} refers to .dynsym in an unknown way", table->unknown_user->name), {}};
   for (const GElf_Dyn& entry : file.dynamic_entries()) {
     if (is_foreign_tag(file, entry.d_tag))
-      return Declined{fmt::format("it has the unknown dynamic tag {:#x}", entry.d_tag), {}};
+      return Refusal{fmt::format("the ELF file has the unknown dynamic tag {:#x}", entry.d_tag), {}};
   }
-  if (!sections_match_tags(file, *table->section)) return Declined{"its sections and its dynamic segment disagree", {}};
+  if (!sections_match_tags(file, *table->section))
+    return Refusal{"the ELF sections and the dynamic segment disagree", {}};
   return std::nullopt;
 }
 

@@ -16,12 +16,12 @@ auto meaning_of(const SymbolTable& table, u64 index) {
 }
 using Meaning = decltype(meaning_of(std::declval<SymbolTable>(), 0));
 
-// What lookups find: for each name, its entries. Rivals come in the order in which the loader meets them.
+// What lookups find: for each name, its entries. Ambiguous ones come in the order in which the loader meets them.
 std::vector<Meaning> found_through(const SymbolTable& table, const std::vector<u32>& search_order) {
-  const std::vector<bool> rivals = find_rivals(table);
+  const std::vector<bool> ambiguous = find_ambiguous_symbols(table);
   std::vector<std::pair<bool, Meaning>> found;
   found.reserve(search_order.size());
-  for (const u32 index : search_order) found.emplace_back(rivals[index], meaning_of(table, index));
+  for (const u32 index : search_order) found.emplace_back(ambiguous[index], meaning_of(table, index));
   std::ranges::stable_sort(found, [](const auto& a, const auto& b) {
     if (a.first && b.first) return std::get<0>(a.second) < std::get<0>(b.second);
     return a < b;

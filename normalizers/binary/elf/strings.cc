@@ -107,7 +107,7 @@ Blob with_new_layout(const Reader& file, const Section& symbols, Blob output) {
     }
     if (raw != file.bytes(*user)) output = output.patched(user->header.sh_offset, std::move(raw));
   }
-  require(unwritten == 0, "its dynamic segment lies outside .dynamic");
+  require(unwritten == 0, "the ELF dynamic segment lies outside .dynamic");
   return table == old ? output : output.patched(strings.header.sh_offset, std::move(table));
 }
 

@@ -42,7 +42,7 @@ class Sorter {
 
   void sort_dynamic() {
     const std::vector<Symbol>& symbols = table_.symbols;
-    rivals_ = find_rivals(table_);
+    rivals_ = find_ambiguous_symbols(table_);
     std::vector<u64> groups(symbols.size());
     for (size_t i = table_.gnu ? table_.gnu->first_hashed : symbols.size(); i < symbols.size(); ++i)
       groups[i] = u64{1} + gnu_hash(symbols[i].name) % table_.gnu->bucket_count;
@@ -75,7 +75,7 @@ class Sorter {
   }
 
  private:
-  // Rivals compare equal, so a stable sort keeps their order.
+  // Ambiguous symbols compare equal, so a stable sort keeps their order.
   std::pair<std::string_view, u16> lookup_key(u32 index) const {
     return {table_.symbols[index].name, rivals_[index] ? u16{0} : table_.version_number(index)};
   }
@@ -181,14 +181,14 @@ class Sorter {
 }  // namespace
 
 // An entry with version 0 or 1 answers a lookup for any version, and so do two entries of one version.
-std::vector<bool> find_rivals(const SymbolTable& table) {
+std::vector<bool> find_ambiguous_symbols(const SymbolTable& table) {
   std::unordered_map<std::string_view, std::vector<u32>> repeated;
   std::unordered_map<std::string_view, u32> first(table.symbols.size());
   for (auto i = static_cast<u32>(table.first_global); i < table.symbols.size(); ++i) {
     const auto [known, is_new] = first.try_emplace(table.symbols[i].name, i);
     if (!is_new) repeated.try_emplace(known->first, 1, known->second).first->second.push_back(i);
   }
-  std::vector<bool> rivals(table.symbols.size());
+  std::vector<bool> ambiguous(table.symbols.size());
   for (const auto& [name, indexes] : repeated) {
     std::vector<u16> versions;
     size_t defaults = 0;
@@ -199,9 +199,9 @@ std::vector<bool> find_rivals(const SymbolTable& table) {
     std::ranges::sort(versions);
     if (versions[0] > VER_NDX_GLOBAL && defaults < 2 && std::ranges::adjacent_find(versions) == versions.end())
       continue;
-    for (const u32 index : indexes) rivals[index] = true;
+    for (const u32 index : indexes) ambiguous[index] = true;
   }
-  return rivals;
+  return ambiguous;
 }
 
 Blob with_sorted_symbols(const Reader& file) {

@@ -25,14 +25,14 @@ std::vector<std::string> listed_ids(const Package& package) {
 }
 
 std::vector<PackagedFile> packaged_files(const tar::Archive& data, const std::vector<std::string>& ids) {
-  const std::vector<size_t> carriers = tar::find_carriers(data);
+  const std::vector<size_t> data_owners = tar::find_data_owners(data);
   std::vector<PackagedFile> files;
   for (size_t i = 0; i < ids.size(); ++i) {
     const tar::Entry& entry = data.entries[i];
     const tar::Owner& owner = entry.owner;
     files.push_back({clean_path(entry.name), tar::full_mode(entry),
                      fmt::format("{}:{} {}:{}", owner.user, owner.group, owner.uid, owner.gid), entry.link,
-                     data.entries[carriers[i]].data, ids[carriers[i]]});
+                     data.entries[data_owners[i]].data, ids[data_owners[i]]});
   }
   return files;
 }
@@ -56,16 +56,16 @@ std::vector<std::string> read_build_ids(const Package& package) {
   return ids;
 }
 
-Outcome label_build_ids(Package& package, const std::vector<std::string>& ids) {
+std::optional<Refusal> label_build_ids(Package& package, const std::vector<std::string>& ids) {
   if (ids.empty()) return std::nullopt;
   const std::vector<PackagedFile> files = packaged_files(package.data.archive, ids);
   const std::vector<std::string> listed = listed_ids(package);
-  if (Outcome false_id = find_false_build_id(files, listed)) return false_id;
+  if (std::optional<Refusal> false_id = find_false_build_id(files, listed)) return false_id;
   const BuildIdLabels labels(files);
 
   std::vector<tar::Entry>& entries = package.data.archive.entries;
   std::erase_if(entries, [&](const tar::Entry& entry) {
-    return entry.type == tar::folder && labels.is_emptied(clean_path(entry.name));
+    return entry.type == tar::directory && labels.is_emptied(clean_path(entry.name));
   });
   for (tar::Entry& entry : entries) {
     entry.name = labels.in_path(entry.name);
@@ -81,13 +81,14 @@ Outcome label_build_ids(Package& package, const std::vector<std::string>& ids) {
   return std::nullopt;
 }
 
-Outcome forget_build_id_links(Package& package, const std::vector<std::string>& ids) {
-  if (Outcome false_id = find_false_build_id(packaged_files(package.data.archive, ids), listed_ids(package)))
+std::optional<Refusal> forget_build_id_links(Package& package, const std::vector<std::string>& ids) {
+  if (std::optional<Refusal> false_id =
+          find_false_build_id(packaged_files(package.data.archive, ids), listed_ids(package)))
     return false_id;
   set_control_field(package, ids_field, "0");
   std::vector<tar::Entry>& entries = package.data.archive.entries;
   std::erase_if(entries, [](const tar::Entry& entry) {
-    return is_build_id_folder(clean_path(entry.name), tar::full_mode(entry));
+    return is_build_id_directory(clean_path(entry.name), tar::full_mode(entry));
   });
   std::vector<BuildIdLink> links;
   for (size_t i = 0; i < entries.size(); ++i) {

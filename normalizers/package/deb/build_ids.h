@@ -9,8 +9,8 @@ namespace canon::deb {
 // The id of each entry of the data, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
 
-Outcome label_build_ids(Package& package, const std::vector<std::string>& ids);
+std::optional<Refusal> label_build_ids(Package& package, const std::vector<std::string>& ids);
 // Form 1 renames only symlinks.
-Outcome forget_build_id_links(Package& package, const std::vector<std::string>& ids);
+std::optional<Refusal> forget_build_id_links(Package& package, const std::vector<std::string>& ids);
 
 }  // namespace canon::deb

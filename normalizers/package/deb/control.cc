@@ -19,9 +19,9 @@ constexpr u64 largest_text = 256 * mib;
 // By path, with hard links resolved.
 std::unordered_map<std::string, const tar::Entry*> installed_files(const tar::Archive& archive) {
   std::unordered_map<std::string, const tar::Entry*> files(archive.entries.size());
-  const std::vector<size_t> carriers = tar::find_carriers(archive);
-  for (size_t i = 0; i < carriers.size(); ++i)
-    files[clean_path(archive.entries[i].name)] = &archive.entries[carriers[i]];
+  const std::vector<size_t> data_owners = tar::find_data_owners(archive);
+  for (size_t i = 0; i < data_owners.size(); ++i)
+    files[clean_path(archive.entries[i].name)] = &archive.entries[data_owners[i]];
   return files;
 }
 
@@ -69,7 +69,7 @@ void set_control_field(Package& package, std::string_view name, std::string_view
 }
 
 // No line is added or dropped: which files are listed is the packager's choice.
-void derive_md5sums(Package& package, Ledger& ledger) {
+void derive_md5sums(Package& package, DerivedValues& derived) {
   std::string text = control_text(package, "md5sums");
   if (text.empty()) return;
   const auto files = installed_files(package.data.archive);
@@ -85,15 +85,15 @@ void derive_md5sums(Package& package, Ledger& ledger) {
     lines.push_back(std::move(*checksum));
     contents.push_back(file->second->data);
   }
-  ledger.prepare(Hash::md5, contents);
+  derived.prepare(Hash::md5, contents);
   for (size_t i = 0; i < lines.size(); ++i) {
-    const std::string actual = hex(ledger.digest_of(Hash::md5, contents[i]));
-    if (ledger.must_update(equal_ignoring_case(actual, lines[i].digest),
-                           [&] { return "md5sums does not match " + lines[i].path; })) {
+    const std::string actual = hex(derived.digest_of(Hash::md5, contents[i]));
+    if (derived.needs_update(equal_ignoring_case(actual, lines[i].digest),
+                             [&] { return "md5sums does not match " + lines[i].path; })) {
       actual.copy(&text[static_cast<size_t>(lines[i].digest.data() - text.data())], actual.size());
     }
   }
-  if (!ledger.checking()) control_file(package, "md5sums")->data = Blob(text);
+  if (!derived.checking()) control_file(package, "md5sums")->data = Blob(text);
 }
 
 void sort_md5sums(Package& package) {

@@ -9,7 +9,7 @@ namespace canon::deb {
 std::string control_text(const Package& package, std::string_view name = "control");
 void set_control_field(Package& package, std::string_view name, std::string_view value);
 
-void derive_md5sums(Package& package, Ledger& ledger);
+void derive_md5sums(Package& package, DerivedValues& derived);
 void sort_md5sums(Package& package);
 
 // By how much Installed-Size exceeds what the data takes. None when it is absent, or was plainly set by hand.

@@ -19,7 +19,7 @@ constexpr PassInfo time_pass{"deb.mtime", "set the times of members and files to
 constexpr PassInfo order_pass{"deb.order", "sort files and md5sums as dpkg-deb and debhelper do"};
 constexpr PassInfo encoding_pass{"deb.encoding", "write headers and compress as dpkg-deb does"};
 constexpr tar::PassNames tar_passes{time_pass.name, "", order_pass.name, encoding_pass.name, encoding_pass.name};
-constexpr std::string_view control_folder = "DEBIAN";
+constexpr std::string_view control_directory = "DEBIAN";
 
 struct Deb : deb::Package {
   std::optional<i64> size_margin;
@@ -29,22 +29,22 @@ struct Deb : deb::Package {
   auto tarballs() const { return std::array{&control, &data}; }
 };
 
-Deb read(const Blob& bytes, Allowance& allowance) {
-  Deb doc{deb::read(bytes, allowance), {}, {}};
+Deb read(const Blob& bytes, SizeBudget& budget) {
+  Deb doc{deb::read(bytes, budget), {}, {}};
   doc.size_margin = deb::installed_size_margin(doc);
   return doc;
 }
 
 bool is_signature(const ar::Member& member) { return member.name.starts_with("_gpg"); }
 
-Outcome decline(const Deb& doc, const Policy& policy) {
+std::optional<Refusal> decline(const Deb& doc, const Policy& policy) {
   const auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper);
   if (wrapper != nullptr && !policy.enables(signature_pass.name) &&
       std::ranges::any_of(wrapper->members, is_signature)) {
-    return Declined{"it is signed", "--enable signature drops the signature"};
+    return Refusal{"the package is signed", "--enable signature drops the signature"};
   }
   for (const deb::Tarball* tarball : doc.tarballs()) {
-    if (Outcome unsupported = tar::find_unsupported(tarball->archive)) return unsupported;
+    if (std::optional<Refusal> unsupported = tar::find_unsupported(tarball->archive)) return unsupported;
   }
   return deb::find_dpkg_fault(doc);
 }
@@ -55,7 +55,7 @@ Parts parts(Deb& doc, const Context& context) {
               deb822::find(deb::control_text(doc), "Build-Ids").has_value()};
   for (Part& part : tar::list_parts(doc.control.archive, context, time_pass.name)) {
     if (is_one_of(part.name, {"control", "md5sums"})) continue;  // These are described as fields.
-    part.name = join_path(control_folder, part.name);
+    part.name = join_path(control_directory, part.name);
     parts.list.push_back(std::move(part));
   }
   return parts;
@@ -66,7 +66,7 @@ void drop_signatures(Deb& doc) {
 }
 
 template <auto step>
-Outcome with_build_ids(Deb& doc, const Context& /*context*/) {
+std::optional<Refusal> with_build_ids(Deb& doc, const Context& /*context*/) {
   return step(doc, doc.build_ids);
 }
 
@@ -83,17 +83,17 @@ void remove_umask(Deb& doc) {
   for (deb::Tarball* tarball : doc.tarballs()) tar::remove_umask(tarball->archive);
 }
 
-Outcome sort_files(Deb& doc, const Context& /*context*/) {
+std::optional<Refusal> sort_files(Deb& doc, const Context& /*context*/) {
   deb::sort_md5sums(doc);
-  const Outcome control = tar::sort_entries(doc.control.archive, tar::Order::as_dpkg_deb);
-  const Outcome data = tar::sort_entries(doc.data.archive, tar::Order::as_dpkg_deb);
+  const std::optional<Refusal> control = tar::sort_entries(doc.control.archive, tar::Order::as_dpkg_deb);
+  const std::optional<Refusal> data = tar::sort_entries(doc.data.archive, tar::Order::as_dpkg_deb);
   return data ? data : control;
 }
 
 void choose_encoding(Deb& doc, const Context& context) {
   auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper);
   for (deb::Tarball* tarball : doc.tarballs()) {
-    tar::reframe(tarball->archive, wrapper != nullptr ? std::optional(tar::Dialect::gnu) : std::nullopt);
+    tar::canonicalize_headers(tarball->archive, wrapper != nullptr ? std::optional(tar::Dialect::gnu) : std::nullopt);
     const Codec codec = context.policy.store ? Codec::none : tarball->stream.encoding.codec;
     tarball->stream = {};
     Encoding& encoding = tarball->stream.encoding = {codec, context.policy.level_or(default_level(codec))};
@@ -105,7 +105,7 @@ void choose_encoding(Deb& doc, const Context& context) {
     auto& outer = std::get<tar::Archive>(doc.wrapper);
     tar::reset_owners(outer);
     for (tar::Entry& entry : outer.entries) entry.mode = entry.type == tar::regular ? 0644 : entry.mode;
-    return tar::reframe(outer);
+    return tar::canonicalize_headers(outer);
   }
   for (ar::Member& member : wrapper->members) {
     const bool plain_name = member.header.name == member.name + "/";
@@ -114,9 +114,9 @@ void choose_encoding(Deb& doc, const Context& context) {
   }
 }
 
-void derive(Deb& doc, Ledger& ledger) {
-  deb::derive_md5sums(doc, ledger);
-  if (!ledger.checking() && doc.size_margin) deb::update_installed_size(doc, *doc.size_margin);
+void derive(Deb& doc, DerivedValues& derived) {
+  deb::derive_md5sums(doc, derived);
+  if (!derived.checking() && doc.size_margin) deb::update_installed_size(doc, *doc.size_margin);
 }
 
 Field control_field(const deb822::Field& source) {
@@ -179,7 +179,7 @@ Description describe(const Deb& doc, const Policy& /*policy*/) {
     fields.push_back(plain_field("bytes after the end of " + name, fingerprint(tarball->archive.trailer)));
     for (const tar::Entry& entry : tarball->archive.entries) {
       entries.push_back(&entry);
-      description.members.push_back(clean_path(join_path(is_control ? control_folder : "", entry.name)));
+      description.members.push_back(clean_path(join_path(is_control ? control_directory : "", entry.name)));
     }
   }
   description.order_pass = order_pass.name;

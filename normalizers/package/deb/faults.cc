@@ -12,21 +12,21 @@
 namespace canon::deb {
 namespace {
 
-Declined rejected(std::string_view what) { return {fmt::format("dpkg rejects {}", what), {}}; }
+Refusal rejected(std::string_view what) { return {fmt::format("dpkg rejects {}", what), {}}; }
 
-Outcome find_member_fault(const ar::Member& member) {
+std::optional<Refusal> find_member_fault(const ar::Member& member) {
   const ar::Header& header = member.header;
   const bool is_plain = header.name == member.name || header.name == member.name + "/";
   if (!is_plain || contains(member.name, "/") || member.name.ends_with(' '))
     return rejected("the member name " + header.name);
   if (header.size.find_first_not_of(" 0123456789") != std::string::npos)
     return rejected(fmt::format("the size field of {}", member.name));
-  if (!member.padding) return Declined{"newer versions of dpkg reject a package of odd size", {}};
+  if (!member.padding) return Refusal{"newer versions of dpkg reject a package of odd size", {}};
   return std::nullopt;
 }
 
 // Other readers of tar accept more than dpkg does, and so does canon's.
-Outcome find_header_fault(std::string_view block, const tar::Entry& entry) {
+std::optional<Refusal> find_header_fault(std::string_view block, const tar::Entry& entry) {
   const auto is_blank = [&](size_t at, size_t size) {
     return block.substr(at, size).find_first_not_of(' ') == std::string_view::npos;
   };
@@ -44,21 +44,21 @@ Outcome find_header_fault(std::string_view block, const tar::Entry& entry) {
   constexpr size_t after_ustar = 262;
   constexpr size_t prefix_at = 345;
   if (entry.dialect == tar::Dialect::posix && block[after_ustar] != '\0' && block[prefix_at] != '\0')
-    return Declined{fmt::format("dpkg would install {} under another name", entry.name), {}};
+    return Refusal{fmt::format("dpkg would install {} under another name", entry.name), {}};
   return std::nullopt;
 }
 
 // An Entry holds only what its headers mean, so this reads them again.
-Outcome find_framing_fault(const Blob& bytes) {
+std::optional<Refusal> find_framing_fault(const Blob& bytes) {
   for (u64 at = 0; fits(at, tar::block_size, bytes.size());) {
     const std::string block = bytes.read(at, tar::block_size);
     if (all_zero(block)) return std::nullopt;
     const tar::Entry header = tar::parse_header(block);
     if (header.type == tar::old_sparse) return rejected("the sparse file " + header.name);
-    if (Outcome fault = find_header_fault(block, header)) return fault;
-    at += tar::block_size + (header.type == tar::folder ? 0 : round_up(header.stated_size, tar::block_size));
+    if (std::optional<Refusal> fault = find_header_fault(block, header)) return fault;
+    at += tar::block_size + (header.type == tar::directory ? 0 : round_up(header.stated_size, tar::block_size));
   }
-  return Declined{"a tar archive in the package has no end marker", {}};
+  return Refusal{"a tar archive in the package has no end marker", {}};
 }
 
 // dpkg ignores only the leading "./" and "/" of a name.
@@ -67,12 +67,12 @@ std::string_view dpkg_path(std::string_view name) {
   return name;
 }
 
-Outcome find_link_fault(const tar::Archive& archive) {
+std::optional<Refusal> find_link_fault(const tar::Archive& archive) {
   std::set<std::string_view> names;
-  const std::vector<size_t> carriers = tar::find_carriers(archive);
-  for (size_t i = 0; i < carriers.size(); ++i) {
+  const std::vector<size_t> data_owners = tar::find_data_owners(archive);
+  for (size_t i = 0; i < data_owners.size(); ++i) {
     const tar::Entry& entry = archive.entries[i];
-    if (carriers[i] != i && !names.contains(dpkg_path(entry.link)))
+    if (data_owners[i] != i && !names.contains(dpkg_path(entry.link)))
       return rejected(fmt::format("the hard link {}, which spells its target in another way", entry.name));
     names.insert(dpkg_path(entry.name));
   }
@@ -81,17 +81,17 @@ Outcome find_link_fault(const tar::Archive& archive) {
 
 }  // namespace
 
-Outcome find_dpkg_fault(const Package& package) {
+std::optional<Refusal> find_dpkg_fault(const Package& package) {
   const auto* wrapper = std::get_if<ar::Archive>(&package.wrapper);
   if (wrapper == nullptr) return std::nullopt;  // dpkg does not read OpenWrt's kind.
   for (const ar::Member& member : wrapper->members) {
-    if (Outcome fault = find_member_fault(member)) return fault;
+    if (std::optional<Refusal> fault = find_member_fault(member)) return fault;
   }
   if (const Codec codec = package.control.stream.encoding.codec; codec == Codec::bzip2 || codec == Codec::lzma)
     return rejected(fmt::format("control.tar{}", codec_extension(codec)));
   for (const Tarball* tarball : {&package.control, &package.data}) {
     if (std::ranges::any_of(tarball->archive.entries, &tar::Entry::had_pax_header)) return rejected("pax headers");
-    if (Outcome fault = find_framing_fault(tarball->stream.content)) return fault;
+    if (std::optional<Refusal> fault = find_framing_fault(tarball->stream.content)) return fault;
   }
   return find_link_fault(package.data.archive);
 }

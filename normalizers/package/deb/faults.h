@@ -8,6 +8,6 @@
 namespace canon::deb {
 
 // The package must be as it was read.
-Outcome find_dpkg_fault(const Package& package);
+std::optional<Refusal> find_dpkg_fault(const Package& package);
 
 }  // namespace canon::deb

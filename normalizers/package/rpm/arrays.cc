@@ -26,14 +26,14 @@ void renumber_dependencies(Header& header, u64 kind, const std::vector<u64>& new
 }
 
 void set_paths(Header& header, const std::vector<std::string>& paths) {
-  std::vector<std::string>& folders = header.tags.at(RPMTAG_DIRNAMES).strings;
+  std::vector<std::string>& directories = header.tags.at(RPMTAG_DIRNAMES).strings;
   std::unordered_map<std::string, u64> known;
-  folders.clear();
+  directories.clear();
   for (size_t i = 0; i < paths.size(); ++i) {
     const std::string_view name = base_name(paths[i]);
-    const std::string folder = "/" + paths[i].substr(0, paths[i].size() - name.size());
-    const auto [entry, is_new] = known.try_emplace(folder, folders.size());
-    if (is_new) folders.push_back(folder);
+    const std::string directory = "/" + paths[i].substr(0, paths[i].size() - name.size());
+    const auto [entry, is_new] = known.try_emplace(directory, directories.size());
+    if (is_new) directories.push_back(directory);
     header.numbers(RPMTAG_DIRINDEXES)[i] = entry->second;
     header.strings(RPMTAG_BASENAMES)[i] = name;
   }
@@ -47,20 +47,20 @@ void select_files(Package& package, const std::vector<size_t>& indexes) {
   for (const rpmTagVal tag : file_tags()) {
     if (header.has(tag)) select(header.tags.at(tag), indexes, new_index.size());
   }
-  const std::vector<size_t> carriers = find_carriers(header);
+  const std::vector<size_t> data_owners = find_data_owners(header);
   const std::span<u64> inodes = header.numbers(RPMTAG_FILEINODES);
-  for (size_t i = 0; i < inodes.size(); ++i) inodes[i] = carriers[i] + 1;
+  for (size_t i = 0; i < inodes.size(); ++i) inodes[i] = data_owners[i] + 1;
   std::vector<cpio::Entry>& entries = package.payload.entries;
   std::erase_if(entries, [&](const cpio::Entry& entry) { return new_index[entry.index] == unpaired; });
   for (cpio::Entry& entry : entries) {
     entry.index = new_index[entry.index];
-    entry.inode = carriers[entry.index] + 1;
+    entry.inode = data_owners[entry.index] + 1;
   }
   // The last name of a set of hard links holds the data, and that may now be another name.
   const std::vector<cpio::Entry*> by_file = entries_by_file(package);
   for (cpio::Entry& entry : entries) {
-    cpio::Entry& carrier = *by_file[carriers[entry.index]];
-    if (&carrier != &entry && !entry.data.empty()) carrier.data = std::exchange(entry.data, {});
+    cpio::Entry& data_owner = *by_file[data_owners[entry.index]];
+    if (&data_owner != &entry && !entry.data.empty()) data_owner.data = std::exchange(entry.data, {});
   }
   std::ranges::stable_sort(entries, {}, &cpio::Entry::index);
 }

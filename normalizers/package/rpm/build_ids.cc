@@ -46,15 +46,15 @@ std::vector<std::string> provided_ids(const Header& header) {
 std::vector<PackagedFile> packaged_files(Rpm& package) {
   const Header& header = package.header;
   const std::vector<std::string> paths = file_paths(header);
-  const std::vector<size_t> carriers = find_carriers(header);
+  const std::vector<size_t> data_owners = find_data_owners(header);
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   std::vector<PackagedFile> files;
   for (size_t i = 0; i < package.build_ids.size(); ++i) {
     const auto text = [&](rpmTagVal tag) { return header.strings(tag).empty() ? "" : header.strings(tag)[i]; };
-    const cpio::Entry* carrier = entries[carriers[i]];
+    const cpio::Entry* data_owner = entries[data_owners[i]];
     files.push_back({paths[i], header.numbers(RPMTAG_FILEMODES)[i],
                      text(RPMTAG_FILEUSERNAME) + ":" + text(RPMTAG_FILEGROUPNAME), text(RPMTAG_FILELINKTOS),
-                     carrier != nullptr ? carrier->data : Blob(), package.build_ids[carriers[i]]});
+                     data_owner != nullptr ? data_owner->data : Blob(), package.build_ids[data_owners[i]]});
   }
   return files;
 }
@@ -98,11 +98,11 @@ std::vector<std::string> read_build_ids(const Package& package) {
   return ids;
 }
 
-Outcome label_build_ids(Rpm& package, const Context& /*context*/) {
+std::optional<Refusal> label_build_ids(Rpm& package, const Context& /*context*/) {
   if (package.build_ids.empty()) return std::nullopt;
   Header& header = package.header;
   const std::vector<PackagedFile> files = packaged_files(package);
-  if (Outcome false_id = find_false_build_id(files, provided_ids(header))) return false_id;
+  if (std::optional<Refusal> false_id = find_false_build_id(files, provided_ids(header))) return false_id;
   const BuildIdLabels labels(files);
   label_provided_ids(header, labels);
 
@@ -127,9 +127,10 @@ Outcome label_build_ids(Rpm& package, const Context& /*context*/) {
   return std::nullopt;
 }
 
-Outcome forget_build_id_links(Rpm& package, const Context& /*context*/) {
+std::optional<Refusal> forget_build_id_links(Rpm& package, const Context& /*context*/) {
   Header& header = package.header;
-  if (Outcome false_id = find_false_build_id(packaged_files(package), provided_ids(header))) return false_id;
+  if (std::optional<Refusal> false_id = find_false_build_id(packaged_files(package), provided_ids(header)))
+    return false_id;
   forget_provided_ids(header);
   std::vector<std::string> paths = file_paths(header);
   const std::span<const u64> modes = header.numbers(RPMTAG_FILEMODES);
@@ -141,7 +142,7 @@ Outcome forget_build_id_links(Rpm& package, const Context& /*context*/) {
     const bool as_listed = entries[i] != nullptr && entries[i]->data == Blob(targets[i]);
     if (is_build_id_link(paths[i], modes[i]) && as_listed) {
       links.push_back({i, paths[i], targets[i]});
-    } else if (!is_build_id_folder(paths[i], modes[i])) {
+    } else if (!is_build_id_directory(paths[i], modes[i])) {
       kept.push_back(i);
     }
   }

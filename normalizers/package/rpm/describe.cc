@@ -117,7 +117,7 @@ Description describe(const Package& package, const Policy& policy) {
   description.fields.push_back(derived_field("lead", hex(package.lead), encoding_pass.name));
   description.members = file_paths(header);
   description.member_fields = [&package, &header, paths = description.members,
-                               carriers = find_carriers(header)](size_t i) {
+                               data_owners = find_data_owners(header)](size_t i) {
     const u64 mode = header.numbers(RPMTAG_FILEMODES)[i];
     const auto value = [&](rpmTagVal tag) { return element(header, tag, i); };
     std::vector fields{
@@ -127,7 +127,7 @@ Description describe(const Package& package, const Policy& policy) {
                     package.is_source() ? source_owner_pass.name : ""),
         time_field("time", static_cast<i64>(parse_number(value(RPMTAG_FILEMTIMES)).value_or(0)), time_pass.name),
         plain_field("target", value(RPMTAG_FILELINKTOS)),
-        plain_field("hard link to", carriers[i] == i ? "" : paths[carriers[i]]),
+        plain_field("hard link to", data_owners[i] == i ? "" : paths[data_owners[i]]),
         plain_field("capabilities", value(RPMTAG_FILECAPS), Cause::permissions),
         plain_field("size of the ghost", is_ghost(header, i) ? value(package.sizes_tag()) : "")};
     for (const rpmTagVal tag : {RPMTAG_FILEFLAGS, RPMTAG_FILEVERIFYFLAGS, RPMTAG_FILELANGS, RPMTAG_FILERDEVS})

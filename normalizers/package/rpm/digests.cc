@@ -51,14 +51,14 @@ Hash hash_numbered(u64 number) {
     case 10: return Hash::sha512;
     case 11: return Hash::sha224;
     case 12: return Hash::sha3_256;
-    default: throw Unsupported(fmt::format("it uses the unknown digest algorithm {}", number));
+    default: throw Unsupported(fmt::format("the rpm uses the unknown digest algorithm {}", number));
   }
 }
 
-void derive_files(Package& package, Ledger& ledger) {
+void derive_files(Package& package, DerivedValues& derived) {
   Header& header = package.header;
   const Hash hash = hash_numbered(header.number(RPMTAG_FILEDIGESTALGO).value_or(1));
-  const std::vector<size_t> carriers = find_carriers(header);
+  const std::vector<size_t> data_owners = find_data_owners(header);
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   const std::vector<std::string> paths = file_paths(header);
   std::vector<size_t> files;
@@ -66,21 +66,21 @@ void derive_files(Package& package, Ledger& ledger) {
   for (size_t i = 0; i < entries.size(); ++i) {
     if (!S_ISREG(header.numbers(RPMTAG_FILEMODES)[i]) || entries[i] == nullptr) continue;
     files.push_back(i);
-    contents.push_back(entries[carriers[i]]->data);
+    contents.push_back(entries[data_owners[i]]->data);
   }
-  ledger.prepare(hash, contents);
+  derived.prepare(hash, contents);
   const std::span<std::string> digests = header.strings(RPMTAG_FILEDIGESTS);
   for (size_t n = 0; n < files.size(); ++n) {
     const size_t i = files[n];
-    const std::string digest = hex(ledger.digest_of(hash, contents[n]));
+    const std::string digest = hex(derived.digest_of(hash, contents[n]));
     u64& size = header.numbers(package.sizes_tag())[i];
     const bool has_digest = !digests.empty() && !digests[i].empty();
-    if (!ledger.must_update(size == contents[n].size() && (!has_digest || equal_ignoring_case(digests[i], digest)),
-                            [&] { return "the header's digest or size does not match " + paths[i]; })) {
+    if (!derived.needs_update(size == contents[n].size() && (!has_digest || equal_ignoring_case(digests[i], digest)),
+                              [&] { return "the header's digest or size does not match " + paths[i]; })) {
       continue;
     }
     for (const rpmTagVal tag : {RPMTAG_SIZE, RPMTAG_LONGSIZE}) {
-      for (u64& total : carriers[i] == i ? header.numbers(tag) : std::span<u64>())
+      for (u64& total : data_owners[i] == i ? header.numbers(tag) : std::span<u64>())
         total = std::max(total + contents[n].size(), size) - size;
     }
     size = contents[n].size();
@@ -89,7 +89,7 @@ void derive_files(Package& package, Ledger& ledger) {
 }
 
 void derive_tags(Header& holder, std::span<const Recorded> records, const std::array<Blob, 4>& covered,
-                 Ledger& ledger) {
+                 DerivedValues& derived) {
   constexpr std::array names{"compressed payload", "payload", "header", "header and payload"};
   for (const Recorded& record : records) {
     if (!holder.has(record.tag)) continue;
@@ -97,14 +97,14 @@ void derive_tags(Header& holder, std::span<const Recorded> records, const std::a
     Value& value = holder.tags.at(record.tag);
     Value actual{value.type, {}, {}};
     if (record.hash) {
-      const std::string& digest = ledger.digest_of(*record.hash, covered.at(which));
+      const std::string& digest = derived.digest_of(*record.hash, covered.at(which));
       actual.strings = {value.type == RPM_BIN_TYPE ? digest : hex(digest)};
     } else {
       actual.numbers = {covered.at(which).size()};
     }
     require(value.numbers.empty() == actual.numbers.empty(), "a digest or size has the wrong type");
-    if (ledger.must_update(value == actual, [&] {
-          return fmt::format("the {} of its {} does not match", record.hash ? "digest" : "size", names.at(which));
+    if (derived.needs_update(value == actual, [&] {
+          return fmt::format("the {} of the rpm's {} does not match", record.hash ? "digest" : "size", names.at(which));
         })) {
       value = std::move(actual);
     }
@@ -113,18 +113,19 @@ void derive_tags(Header& holder, std::span<const Recorded> records, const std::a
 
 }  // namespace
 
-void derive(Package& package, Ledger& ledger) {
+void derive(Package& package, DerivedValues& derived) {
   if (hash_numbered(package.header.number(payload_digest_algorithm).value_or(8)) != Hash::sha256)
-    throw Unsupported("its payload digest is not SHA-256");
-  derive_files(package, ledger);
-  if (const Blob plain = ledger.checking() ? package.stream.content : write(package.payload);
+    throw Unsupported("the rpm's payload digest is not SHA-256");
+  derive_files(package, derived);
+  if (const Blob plain = derived.checking() ? package.stream.content : write(package.payload);
       plain != package.stream.content)
     package.stream.content = plain;
-  const Blob packed = settle(package.stream);
-  derive_tags(package.header, in_header, {packed, package.stream.content, {}, {}}, ledger);
-  const Blob header = package.header.framed = ledger.checking() ? package.header.framed : write(package.header);
+  const Blob packed = compress_and_cache(package.stream);
+  derive_tags(package.header, in_header, {packed, package.stream.content, {}, {}}, derived);
+  const Blob header = package.header.original_bytes =
+      derived.checking() ? package.header.original_bytes : write(package.header);
   derive_tags(package.signature, in_signature, {packed, package.stream.content, header, Blob::join({header, packed})},
-              ledger);
+              derived);
 }
 
 bool is_derived_tag(rpmTagVal tag) {

@@ -10,12 +10,12 @@
 namespace canon::rpm {
 namespace {
 
-Declined rejected(std::string_view what) { return {fmt::format("rpm rejects {}", what), {}}; }
+Refusal rejected(std::string_view what) { return {fmt::format("rpm rejects {}", what), {}}; }
 
-Outcome find_codec_fault(const Package& package) {
+std::optional<Refusal> find_codec_fault(const Package& package) {
   const std::span<const std::string> names = package.header.strings(RPMTAG_PAYLOADCOMPRESSOR);
   if (names.size() > 1 || (!names.empty() && is_one_of(names[0], {"none", "identity"})))
-    return Declined{"newer versions of rpm reject the payload compressor " + join(names, " "), {}};
+    return Refusal{"newer versions of rpm reject the payload compressor " + join(names, " "), {}};
   // rpm reads on after the end of a gzip or zstd stream only.
   const Codec codec = package.stream.encoding.codec;
   if (package.stream.frames > 1 && codec != Codec::zstd && codec != Codec::gzip)
@@ -37,14 +37,14 @@ bool rpm_provides(std::string_view name, u64 sense, const std::string& version) 
          rpmverOverlap(own.get(), RPMSENSE_EQUAL, wanted.get(), static_cast<rpmsenseFlags>(sense)) != 0;
 }
 
-Outcome find_requirement_fault(const Header& header) {
+std::optional<Refusal> find_requirement_fault(const Header& header) {
   const std::span<const std::string> names = header.strings(RPMTAG_REQUIRENAME);
   const std::span<const u64> senses = header.numbers(RPMTAG_REQUIREFLAGS);
   const std::span<const std::string> versions = header.strings(RPMTAG_REQUIREVERSION);
   for (size_t i = 0; i < names.size(); ++i) {
     if (is_codec_requirement(names[i]) &&
         !rpm_provides(names[i], i < senses.size() ? senses[i] : 0, i < versions.size() ? versions[i] : "")) {
-      return Declined{fmt::format("the package requires {}, or a version of it, that rpm lacks", names[i]), {}};
+      return Refusal{fmt::format("the package requires {}, or a version of it, that rpm lacks", names[i]), {}};
     }
   }
   return std::nullopt;
@@ -55,7 +55,7 @@ std::string_view without_prefix(std::string_view text, std::string_view prefix) 
 }
 
 // rpm finds an entry by its exact name, and takes its size from the header.
-Outcome find_entry_fault(const Package& package, const cpio::Entry& entry) {
+std::optional<Refusal> find_entry_fault(const Package& package, const cpio::Entry& entry) {
   const Header& header = package.header;
   const size_t file = entry.index;
   const std::string path =
@@ -74,10 +74,10 @@ Outcome find_entry_fault(const Package& package, const cpio::Entry& entry) {
 
 }  // namespace
 
-Outcome find_rpm_fault(const Package& package) {
-  if (Outcome fault = find_codec_fault(package)) return fault;
+std::optional<Refusal> find_rpm_fault(const Package& package) {
+  if (std::optional<Refusal> fault = find_codec_fault(package)) return fault;
   for (const cpio::Entry& entry : package.payload.entries) {
-    if (Outcome fault = find_entry_fault(package, entry)) return fault;
+    if (std::optional<Refusal> fault = find_entry_fault(package, entry)) return fault;
   }
   return find_requirement_fault(package.header);
 }

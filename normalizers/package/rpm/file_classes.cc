@@ -54,10 +54,11 @@ std::string refreshed(std::string old, const Blob& content) {
 void refresh_file_classes(Package& package, const Context& context) {
   Header& header = package.header;
   if (context.policy.enables(no_class_pass.name) || header.strings(RPMTAG_CLASSDICT).empty()) return;
-  const std::vector<size_t> carriers = find_carriers(header);
+  const std::vector<size_t> data_owners = find_data_owners(header);
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
-  std::vector<bool> edited(carriers.size());
-  for (size_t i = 0; i < carriers.size(); ++i) edited[carriers[i]] = edited[carriers[i]] || context.editable_parts[i];
+  std::vector<bool> edited(data_owners.size());
+  for (size_t i = 0; i < data_owners.size(); ++i)
+    edited[data_owners[i]] = edited[data_owners[i]] || context.parts_with_passes[i];
   if (std::ranges::count(edited, true) == 0) return;
 
   std::vector<std::string>& dictionary = header.tags.at(RPMTAG_CLASSDICT).strings;
@@ -67,7 +68,7 @@ void refresh_file_classes(Package& package, const Context& context) {
   for (size_t i = 0; i < classes.size(); ++i) {
     require(classes[i] < dictionary.size(), "a file's class is not in its header");
     std::string text = dictionary[classes[i]];
-    if (edited[carriers[i]]) text = refreshed(std::move(text), entries[carriers[i]]->data);
+    if (edited[data_owners[i]]) text = refreshed(std::move(text), entries[data_owners[i]]->data);
     classes[i] = known.try_emplace(text, texts.size()).first->second;
     if (classes[i] == texts.size()) texts.push_back(std::move(text));
   }

@@ -19,11 +19,11 @@ bool is_signed(const Package& package) {
          std::ranges::any_of(signature_tags, [&](rpmTagVal tag) { return package.signature.has(tag); });
 }
 
-Outcome decline(const Rpm& package, const Policy& policy) {
+std::optional<Refusal> decline(const Rpm& package, const Policy& policy) {
   if (only_form_1.contains(policy.form) && has_surplus_elements(package.header))
-    return Declined{"form 1 does not cover a FILEDEPENDSX that is longer than the file list", {}};
+    return Refusal{"form 1 does not cover a FILEDEPENDSX that is longer than the file list", {}};
   if (is_signed(package) && !policy.enables(signature_pass.name))
-    return Declined{"it is signed", "--enable signature drops the signature"};
+    return Refusal{"the package is signed", "--enable signature drops the signature"};
   return find_rpm_fault(package);
 }
 
@@ -45,10 +45,10 @@ Parts parts(Rpm& package, const Context& context) {
     const bool has_data = entries[i] != nullptr && S_ISREG(header.numbers(RPMTAG_FILEMODES)[i]);
     const auto time = static_cast<i64>(times.empty() ? 0 : times[i]);
     parts.list.push_back({std::move(path), has_data ? &entries[i]->data : nullptr,
-                          package.is_source() ? Part::Use::vouched : Part::Use::normalize, time,
+                          package.is_source() ? Part::Use::covered_by_signature : Part::Use::normalize, time,
                           context.time_after(time_pass.name, time), false, i < targets.size() ? targets[i] : ""});
   }
-  share_hard_links(parts.list, find_carriers(header));
+  share_hard_links(parts.list, find_data_owners(header));
   return parts;
 }
 
@@ -74,12 +74,12 @@ void fix_build_host(Package& package) {
 }
 
 void fix_build_path(Package& package) {
-  static const Regex top_folder(R"(/[^\s'"=:;]*/(BUILD|BUILDROOT|SOURCES|SPECS)\b)");
-  static const Regex mapped_folder(R"((-f(?:file|debug|macro)-prefix-map=)/[^\s'"=]*=)");
+  static const Regex top_directory(R"(/[^\s'"=:;]*/(BUILD|BUILDROOT|SOURCES|SPECS)\b)");
+  static const Regex mapped_directory(R"((-f(?:file|debug|macro)-prefix-map=)/[^\s'"=]*=)");
   for (const rpmTagVal tag : {rpmTagVal{RPMTAG_OPTFLAGS}, spec_tag}) {
     for (std::string& text : package.header.strings(tag)) {
-      top_folder.replace_all(text, R"(/build/\1)");
-      mapped_folder.replace_all(text, R"(\1/build=)");
+      top_directory.replace_all(text, R"(/build/\1)");
+      mapped_directory.replace_all(text, R"(\1/build=)");
     }
   }
 }
@@ -141,7 +141,7 @@ void choose_encoding(Package& package, const Context& context) {
   constexpr size_t lead_architecture = 8;
   store<u16>(package.lead, lead_architecture, 0);
   reset_reserve(package);
-  package.signature.framed = package.header.framed = package.payload.framed = {};
+  package.signature.original_bytes = package.header.original_bytes = package.payload.original_bytes = {};
   Header& header = package.header;
   Encoding& encoding = package.stream.encoding;
   package.stream.packed.reset();
@@ -174,7 +174,7 @@ canon::Handler canon::rpm_handler() {
   return make_handler<Rpm>({
       .name = "rpm",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
-      .read = [](const Blob& bytes, Allowance& allowance) { return Rpm{rpm::read(bytes, allowance), {}}; },
+      .read = [](const Blob& bytes, SizeBudget& budget) { return Rpm{rpm::read(bytes, budget), {}}; },
       .write = [](const Rpm& package) { return rpm::write(package); },
       .passes = {{signature_pass, always<drop_signatures>},
                  {class_pass, always<refresh_file_classes>},
@@ -197,7 +197,7 @@ canon::Handler canon::rpm_handler() {
       .decline = decline,
       .own_date = changelog_date,
       .parts = parts,
-      .derive = [](Rpm& package, Ledger& ledger) { derive(package, ledger); },
+      .derive = [](Rpm& package, DerivedValues& derived) { derive(package, derived); },
       .confirm = confirm,
   });
 }

@@ -1,4 +1,4 @@
-// The work on an rpm that takes more than a few lines.
+// The passes and checks of an rpm that have files of their own.
 #pragma once
 
 #include "formats/package/rpm/package.h"
@@ -8,7 +8,8 @@ namespace canon::rpm {
 
 inline constexpr PassInfo build_time_pass{"rpm.build-time", "set the build time to the epoch"};
 inline constexpr PassInfo build_host_pass{"rpm.build-host", "name a fixed build host; drop the cookie"};
-inline constexpr PassInfo build_path_pass{"rpm.build-path", "take the build folder out of the recorded flags and spec"};
+inline constexpr PassInfo build_path_pass{"rpm.build-path",
+                                          "take the build directory out of the recorded flags and spec"};
 inline constexpr PassInfo time_pass{"rpm.mtime", "set files' times to the epoch"};
 inline constexpr PassInfo source_id_pass{"rpm.source-id", "drop the MD5 of the source package"};
 inline constexpr PassInfo source_owner_pass{"rpm.source-owner", "give a source package's files to root"};
@@ -18,7 +19,7 @@ inline constexpr PassInfo release_pass{"rpm.release", "set the release number to
 inline constexpr PassInfo class_pass{"rpm.file-class", "bring libmagic's descriptions of edited files up to date"};
 inline constexpr PassInfo no_class_pass{"rpm.no-file-class", "drop libmagic's descriptions", Effect::discards};
 inline constexpr PassInfo encoding_pass{"rpm.encoding",
-                                        "write the lead and headers one way; compress again at the package's level"};
+                                        "write the lead and headers canonically; recompress at the package's level"};
 
 // By number, since their names vary between versions of librpm.
 inline constexpr rpmTagVal source_id_tag = 1146;
@@ -33,10 +34,10 @@ struct Rpm : Package {
 };
 
 // The package must be as it was read.
-Outcome find_rpm_fault(const Package& package);
+std::optional<Refusal> find_rpm_fault(const Package& package);
 
 // File digests and sizes, then those of the payload, then those of the header.
-void derive(Package& package, Ledger& ledger);
+void derive(Package& package, DerivedValues& derived);
 bool is_derived_tag(rpmTagVal tag);
 bool is_derived_signature_tag(rpmTagVal tag);
 
@@ -47,9 +48,9 @@ void forget_source_release(Package& package);
 
 // The id of each file, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
-Outcome label_build_ids(Rpm& package, const Context& context);
+std::optional<Refusal> label_build_ids(Rpm& package, const Context& context);
 // Form 1 renames only symlinks, and leaves the files' dependencies in the order of the ids.
-Outcome forget_build_id_links(Rpm& package, const Context& context);
+std::optional<Refusal> forget_build_id_links(Rpm& package, const Context& context);
 
 inline bool is_codec_requirement(std::string_view name) { return name.starts_with("rpmlib(PayloadIs"); }
 Description describe(const Package& package, const Policy& policy);

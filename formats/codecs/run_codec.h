@@ -11,7 +11,7 @@ struct Decoded {
 };
 
 // One call into a library: it may use `input` and fill `output`.
-struct Turn {
+struct CodecStep {
   std::span<const u8> input;
   std::span<u8> output;
   bool input_ends;
@@ -24,8 +24,8 @@ struct Progress {
 };
 
 // Repeats `step` until it is done. Throws Malformed when the input runs out first.
-Decoded pump(const Blob& input, Allowance& allowance, const std::function<Progress(const Turn&)>& step);
-Blob pump(const Blob& input, const std::function<Progress(const Turn&)>& step);
+Decoded run_codec(const Blob& input, SizeBudget& budget, const std::function<Progress(const CodecStep&)>& advance);
+Blob run_codec(const Blob& input, const std::function<Progress(const CodecStep&)>& advance);
 
 // Runs `end` on a library's state when it goes out of scope.
 template <class State, auto end>

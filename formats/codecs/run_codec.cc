@@ -1,10 +1,10 @@
-#include "formats/codecs/pump.h"
+#include "formats/codecs/run_codec.h"
 
 #include <algorithm>
 
 namespace canon::codecs {
 
-Decoded pump(const Blob& input, Allowance& allowance, const std::function<Progress(const Turn&)>& step) {
+Decoded run_codec(const Blob& input, SizeBudget& budget, const std::function<Progress(const CodecStep&)>& advance) {
   constexpr u64 largest_read = 128 * kib;
   u64 read_size = 4 * kib;  // It grows, so that a short stream in a long input costs little.
   std::vector<u8> output(std::clamp(4 * input.size(), 4 * kib, largest_read));
@@ -17,22 +17,22 @@ Decoded pump(const Blob& input, Allowance& allowance, const std::function<Progre
       read_size = std::min(2 * read_size, largest_read);
     }
     const std::span bytes(reinterpret_cast<const u8*>(window.view().data()), window.size());
-    const Progress progress = step({bytes, output, consumed + window.size() == input.size()});
+    const Progress progress = advance({bytes, output, consumed + window.size() == input.size()});
     const size_t used = bytes.size() - progress.input_left;
     const size_t made = output.size() - progress.output_left;
-    allowance.spend(made);
+    budget.spend(made);
     spool.write({reinterpret_cast<const char*>(output.data()), made});
     consumed += used;
     window = window.from(used);
-    if (progress.done || allowance.has_enough()) return {spool.finish(), consumed};
+    if (progress.done || budget.has_enough()) return {spool.finish(), consumed};
     stalls = used + made == 0 ? stalls + 1 : 0;
     require(stalls < 3, "the compressed data is truncated");
   }
 }
 
-Blob pump(const Blob& input, const std::function<Progress(const Turn&)>& step) {
-  Allowance unlimited;
-  return pump(input, unlimited, step).content;
+Blob run_codec(const Blob& input, const std::function<Progress(const CodecStep&)>& advance) {
+  SizeBudget unlimited;
+  return run_codec(input, unlimited, advance).content;
 }
 
 void append_framed(BlobBuilder& out, const Blob& content, u64 piece_size,
