@@ -24,7 +24,7 @@ find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
-foreach(library libarchive libcrypto libdeflate libdw libelf liblzma libmagic libzstd re2 rpm zlib)
+foreach(library libarchive libcrypto libdeflate libdw libelf liblzma libmagic libutf8proc libzstd re2 rpm zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -52,7 +52,7 @@ function(add_layer name)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate
-          PkgConfig::re2)
+          PkgConfig::libutf8proc PkgConfig::re2)
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
           PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib)
 add_layer(normalizers canon_formats PkgConfig::libmagic)

@@ -78,6 +78,7 @@ PathPattern::PathPattern(std::string_view glob) : as_given_(glob) {
 
 bool PathPattern::matches(const Location& location) const {
   for (const std::string_view path : location.suffixes()) {
+    if (has_component(path, "..")) return false;  // Such a member is unpacked outside the directories that it names.
     if (::fnmatch(glob_.c_str(), std::string(path).c_str(), FNM_LEADING_DIR) == 0) return true;
     if (from_top_only_) return false;
   }

@@ -58,7 +58,7 @@ bool writer_keeps_everything(std::string_view format, const Blob& input) {
 }
 
 bool is_lossless(const Blob& input, std::string_view name) {
-  const Handler* handler = find_handler(input, name);
+  const Handler* handler = find_handler(input, name, current_form);
   SizeBudget budget(size_limit);
   std::unique_ptr<Document> document;
   try {

@@ -7,6 +7,7 @@
 #include "support/os/parallel.h"
 #include "support/os/transaction.h"
 #include "support/text/path.h"
+#include "support/text/text.h"
 #include "workspace/mirror.h"
 
 namespace canon {
@@ -114,12 +115,20 @@ class Batch {
     return find_protection({&source_.links(), entry}, {source_.name(entry), content, content, true}).has_value();
   }
 
-  // Whether a bytecode cache is current depends on its source.
+  // What a copy depends on besides the input's bytes, mode and mtime. It is empty for most files.
   std::string dependencies_of(size_t entry) const {
-    const auto found = python_source_of_.find(entry);
-    if (found == python_source_of_.end()) return "";
-    const FileStatus& status = source_.status(found->second);
-    return fmt::format("{} {} {}", status.st_size, status.st_mtim.tv_sec, source_.fixed_time(found->second).tv_sec);
+    std::string text;
+    if (const auto found = python_source_of_.find(entry); found != python_source_of_.end()) {
+      const FileStatus& status = source_.status(found->second);
+      text = fmt::format("source {} {} {};", status.st_size, status.st_mtim.tv_sec,
+                         source_.fixed_time(found->second).tv_sec);
+    }
+    if (!source_.owners_are_noise())
+      text += fmt::format("owner {} {};", source_.status(entry).st_uid, source_.status(entry).st_gid);
+    for (const auto& [name, value] : artifact_attributes(source_.path(entry)))
+      text += fmt::format("attribute {} {};", name, hex(value));
+    for (const size_t name : mirror_.files().at(entry)) text += fmt::format("link {};", source_.name(name));
+    return text.empty() ? "" : sha256_hex(Blob(std::move(text)));
   }
 
   // The record with today's stamps, if the copy is still right.

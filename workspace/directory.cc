@@ -1,5 +1,7 @@
 #include "workspace/directory.h"
 
+#include <fmt/core.h>
+
 #include "normalizers/linked/pyc_source.h"
 #include "normalizers/shared/owners.h"
 #include "support/os/transaction.h"
@@ -41,7 +43,7 @@ Directory::Directory(std::string root, Location location, Reach reach, const Pol
       links_(*this, policy) {
   // Rewriting one file must not change what is known about the next.
   if (touches_ || policy.enables(umask_pass.name)) metadata();
-  if (!touches_ || !policy.preserve_signed) return;
+  if (!touches_ || !policy.preserves_signed()) return;
   for (const auto& [source, caches] : find_bytecode_caches(*this)) {
     for (const size_t cache : caches) {
       if (auto reason = find_mtime_obstacle({&links_, cache}, source, policy))
@@ -64,7 +66,7 @@ std::string Directory::link_target(size_t entry) const {
 std::optional<TreeFile> Directory::open(size_t entry) const {
   const bool is_regular = entries_[entry].kind == FileKind::regular;
   if (!is_regular &&
-      (entries_[entry].kind != FileKind::symlink || !policy_.preserve_signed || resolve(name(entry)) != entry ||
+      (entries_[entry].kind != FileKind::symlink || !policy_.preserves_signed() || resolve(name(entry)) != entry ||
        !S_ISREG(status_if_exists(path(entry)).value_or(FileStatus{}).st_mode)))
     return std::nullopt;
   try {
@@ -85,8 +87,8 @@ std::vector<std::string> Directory::find_leftovers() const {
   return canon::find_leftovers(paths);
 }
 
-Node Directory::canonicalize(size_t entry, const Blob& content) const {
-  const Scope scope{&links_, entry};
+Node Directory::canonicalize(size_t entry, const Blob& content, const Scope* other_operands) const {
+  const Scope scope{&links_, entry, other_operands};
   const Place place{location(entry), name(entry), &scope};
   return is_excluded(entry) ? leave_out(content, place, policy_) : canon::canonicalize(content, place, policy_);
 }
@@ -111,6 +113,19 @@ const Directory::Metadata& Directory::metadata() const {
 size_t Directory::first_name_of(size_t entry) const {
   const auto found = metadata().first_names.find({status(entry).st_dev, status(entry).st_ino});
   return found == metadata_.first_names.end() || is_excluded(entry) ? entry : found->second;
+}
+
+EntryMetadata Directory::metadata_of(size_t entry) const {
+  return naming_failures(path(entry), [&] {
+    if (!entries_[entry].error.empty()) throw Failure(entries_[entry].error);
+    const FileStatus& own = status(entry);
+    return EntryMetadata{S_ISLNK(own.st_mode) ? S_IFLNK : fixed_mode(entry),
+                         S_ISLNK(own.st_mode) ? read_link(path(entry)) : "",
+                         kind_of(own) == FileKind::special ? own.st_rdev : 0,
+                         std::string(first_name_of(entry) != entry ? name(first_name_of(entry)) : ""),
+                         artifact_attributes(path(entry)),
+                         owners_are_noise() ? "0:0" : fmt::format("{}:{}", own.st_uid, own.st_gid)};
+  });
 }
 
 mode_t Directory::fixed_mode(size_t entry) const {

@@ -32,6 +32,16 @@ struct FileResult {
 
 using ResultSink = std::function<void(const FileResult&)>;
 
+// What an archive of a directory would record about an entry, apart from its content and the noise.
+struct EntryMetadata {
+  mode_t mode = 0;
+  std::string link_target;
+  dev_t device = 0;
+  std::string hard_link_target;  // the first name of the same file, unless this is the first
+  Attributes attributes;
+  std::string owner;  // "0:0" when the owners are noise
+};
+
 class Directory final : public Tree {
  public:
   enum class Reach : u8 { top_only, whole_tree };
@@ -55,13 +65,15 @@ class Directory final : public Tree {
   // The temporary files that a killed run left.
   std::vector<std::string> find_leftovers() const;
 
-  // Runs the engine on a regular file of this directory.
-  Node canonicalize(size_t entry, const Blob& content) const;
+  // Runs the engine on a regular file of this directory. Lists in `other_operands` protect it too.
+  Node canonicalize(size_t entry, const Blob& content, const Scope* other_operands = nullptr) const;
 
   // The metadata of all entries is read once, at the first of these calls. An entry that has gone has mode 0.
   const FileStatus& status(size_t entry) const { return metadata().statuses[entry]; }
   // The first entry that is the same file.
   size_t first_name_of(size_t entry) const;
+  // Throws Failure, with the path.
+  EntryMetadata metadata_of(size_t entry) const;
   bool owners_are_noise() const { return metadata().owners_are_noise; }
   // The mode and mtime that an entry should end up with.
   mode_t fixed_mode(size_t entry) const;

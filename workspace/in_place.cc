@@ -41,6 +41,9 @@ class InPlaceRun {
   void run(const std::vector<std::string>& paths) {
     list(paths);
     if (!options_.check && recover_from_kills()) list(paths);
+    for (const Directory& directory : directories_) {
+      if (directories_.size() > 1) all_operands_ = &scopes_.emplace_back(Scope{&directory.links(), 0, all_operands_});
+    }
     if (policy_.touch) group_caches();
     parallel_in_order(
         targets_.size(), [&](size_t index) { return normalize(index); },
@@ -168,8 +171,8 @@ class InPlaceRun {
   }
 
   Node canonicalize_target(const Target& target, const Blob& content) const {
-    if (!target.named) return target.directory->canonicalize(target.entry, content);
-    const Scope scope{target.directory != nullptr ? &target.directory->links() : nullptr, target.entry};
+    if (!target.named) return target.directory->canonicalize(target.entry, content, all_operands_);
+    const Scope scope{target.directory != nullptr ? &target.directory->links() : nullptr, target.entry, all_operands_};
     return canonicalize(
         content, {Location(target.path), base_name(target.path), scope.links != nullptr ? &scope : nullptr}, policy_);
   }
@@ -178,7 +181,8 @@ class InPlaceRun {
   bool stage(size_t index, FileResult& result, Transaction& transaction) {
     const Target& target = targets_[index];
     const InputFile file(target.path);
-    if (file.status().st_nlink > 1 && find_handler(file.content(), base_name(target.path)) == nullptr) return true;
+    if (file.status().st_nlink > 1 && find_handler(file.content(), base_name(target.path), policy_.form) == nullptr)
+      return true;
     const std::vector<size_t> names = names_of(index, file);
     if (names[0] != index) return true;
     Node node = canonicalize_target(target, file.content());
@@ -313,6 +317,8 @@ class InPlaceRun {
   const InPlaceOptions& options_;
   const ResultSink& report_;
   std::deque<Directory> directories_;
+  std::deque<Scope> scopes_;
+  const Scope* all_operands_ = nullptr;
   std::vector<const Directory*> trees_;
   std::map<std::string, const Directory*> around_;
   std::map<std::string, timespec> directory_times_;

@@ -125,22 +125,25 @@ FileFingerprint FileFingerprint::of(const FileStatus& status, std::string sha256
 
 std::string journal_name(std::string_view name) { return valid_utf8(replace_all(name, "\\", "\\\\")); }
 
-std::string settings_of(const Policy& policy) {
+std::string settings_of(const FormOptions& form_options) {
+  // This line stops compiling when an option is added, so that none can be left out of the journal.
+  const auto& [form, profile, passes, epoch, clamp, touch, repair, level, honor_checksum_files, excludes, build_root] =
+      form_options;
   const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
-  std::vector<std::string> excludes;
-  excludes.reserve(policy.excludes.size());
-  for (const PathPattern& pattern : policy.excludes) excludes.push_back(pattern.as_given());
-  const Json options{{"profile", policy.store ? "compare" : "ship"},
-                     {"passes", json_list(policy.passes)},
-                     {"epoch", or_null(policy.epoch)},
-                     {"clamp", policy.clamp},
-                     {"touch", policy.touch},
-                     {"level", or_null(policy.level)},
-                     {"repair", policy.repair},
-                     {"ignore-checksums", !policy.honor_checksum_files},
-                     {"exclude", json_list(excludes)},
-                     {"build-root", json_text(policy.enables("pyc.build-root") ? policy.build_root : "")}};
-  return to_text({{"form", policy.form}, {"codecs", codec_versions()}, {"options", options}}, -1);
+  std::vector<std::string> globs;
+  globs.reserve(excludes.size());
+  for (const PathPattern& pattern : excludes) globs.push_back(pattern.as_given());
+  const Json options{{"profile", profile == Profile::compare ? "compare" : "ship"},
+                     {"passes", json_list(passes)},
+                     {"epoch", or_null(epoch)},
+                     {"clamp", clamp},
+                     {"touch", touch},
+                     {"level", or_null(level)},
+                     {"repair", repair},
+                     {"ignore-checksums", !honor_checksum_files},
+                     {"exclude", json_list(globs)},
+                     {"build-root", json_text(passes.contains("pyc.build-root") ? build_root : "")}};
+  return to_text({{"form", form}, {"codecs", codec_versions()}, {"options", options}}, -1);
 }
 
 Records read_journals(const std::string& destination) {

@@ -1,4 +1,5 @@
-// What a batch has done: JSON lines under DEST/.canon-batch, one file for each shard. docs/batch.md gives the fields.
+// What a batch has done: JSON lines under DEST/.canon-batch, one file for each shard. docs/guide/batch.md gives the
+// fields.
 //
 // A file is only ever appended to, so a kill can tear its last line and nothing else. A line that does not parse is
 // passed over, which at worst does a file again. Each run starts with a line of its settings, which hold for the
@@ -60,7 +61,7 @@ struct Record {
 // JSON holds only Unicode, so other bytes are escaped, in a way that keeps two names apart.
 std::string journal_name(std::string_view name);
 // All that decides about an output's bytes, as JSON text.
-std::string settings_of(const Policy& policy);
+std::string settings_of(const FormOptions& form_options);
 
 // The latest record of each name, from all shards. Throws Failure for a journal of a later version.
 using Records = std::unordered_map<std::string, Record>;

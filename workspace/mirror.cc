@@ -49,9 +49,12 @@ void write_copy(const InputFile& file, const std::string& from, const std::strin
   for (const char* signature : {"security.ima", "security.evm"}) {
     if (node.changed()) metadata.attributes.erase(signature);
   }
-  const auto prepare = [&](const std::string& temporary) { set_metadata(metadata, temporary); };
+  // The old copy may be a hard link to the input, whose ctime then moves when the copy is replaced.
+  const auto prepare = [&](const std::string& temporary) {
+    if (!file.is_still_at(from)) throw InputChanged();
+    set_metadata(metadata, temporary);
+  };
   naming_failures(to, [&] { write_file(to, node.output, {0600, is_sparse(file.status()), sync, prepare}); });
-  if (!file.is_still_at(from)) throw InputChanged();
 }
 
 std::string apart_from(const std::string& source, const std::string& destination) {
@@ -114,7 +117,7 @@ Mirror::Mirror(const std::string& source, std::string destination, const Policy&
   const std::vector<std::string> found = source_.find_leftovers();
   const std::unordered_set<std::string> leftovers(found.begin(), found.end());
   for (size_t i = 0; i < source_.size(); ++i) {
-    if (source_.entries()[i].kind != FileKind::regular || (policy.drop_excluded && source_.is_excluded(i)) ||
+    if (source_.entries()[i].kind != FileKind::regular || (policy.drops_excluded() && source_.is_excluded(i)) ||
         leftovers.contains(source_.path(i)))
       continue;
     const size_t first = source_.first_name_of(i);
@@ -125,7 +128,7 @@ Mirror::Mirror(const std::string& source, std::string destination, const Policy&
     }
   }
   make_root();
-  if (policy.store && policy.enables(checksums_pass.name)) follow_lists();
+  if (policy.profile == Profile::compare && policy.enables(checksums_pass.name)) follow_lists();
 }
 
 // A directory that the user already keeps other things in stays as it is.
@@ -171,7 +174,8 @@ void Mirror::clear_the_way(size_t entry) const {
 
 void Mirror::for_each_non_file(const ResultSink& report, const std::function<void(size_t)>& work) const {
   for (size_t i = 0; i < source_.size(); ++i) {
-    if (source_.entries()[i].kind == FileKind::regular || (policy_.drop_excluded && source_.is_excluded(i))) continue;
+    if (source_.entries()[i].kind == FileKind::regular || (policy_.drops_excluded() && source_.is_excluded(i)))
+      continue;
     FileResult result;
     result.path = source_.path(i);
     result.attempt([&] { work(i); });

@@ -10,6 +10,9 @@
 namespace canon::cli {
 namespace {
 
+constexpr TextOption shard_option{{"shard", 0, "I/N", "Do only the Ith of N shares, counted from 0"}};
+constexpr Flag status_option{"status", 0, "Sum up DEST's journals by format, pass and failure; SRC may be left out"};
+
 Shard parse_shard(const std::string& text) {
   std::string_view rest = text;
   const std::optional<u64> index = parse_number(take_until(rest, '/'));
@@ -21,14 +24,14 @@ Shard parse_shard(const std::string& text) {
 }
 
 Status run(const Arguments& arguments) {
-  if (arguments.has("status")) return show_batch_status(arguments);
+  if (arguments.has(status_option)) return show_batch_status(arguments);
   if (arguments.operands.size() != 2) throw Failure("usage: canon batch [OPTIONS] SRC DEST");
-  const Shard shard = parse_shard(arguments.text("shard").value_or("0/1"));
-  const bool talks = !arguments.has("quiet") && !arguments.has("json");
+  const Shard shard = parse_shard(arguments.get(shard_option).value_or("0/1"));
+  const bool talks = !arguments.has(quiet_option) && !arguments.has(json_option);
   Tally tally(arguments);
   ProgressLine line(talks);
   const BatchSinks sinks{[&](const FileResult& result) {
-                           const bool lists = talks && arguments.has("verbose") && result.changed;
+                           const bool lists = talks && arguments.has(verbose_option) && result.changed;
                            if (lists || !result.notices.empty() || !result.error.empty()) line.clear();
                            tally.add(result);
                            if (lists) print(change_line(result));
@@ -37,13 +40,15 @@ Status run(const Arguments& arguments) {
   const Policy policy = writing_policy(arguments);
   const BatchProgress end = run_batch(arguments.operands[0], arguments.operands[1], shard, policy, sinks);
   line.clear();
-  if (arguments.has("json")) {
+  if (arguments.has(json_option)) {
     print(to_text({{"schema", 1},
                    {"form", policy.form},
                    {"files", end.files},
                    {"resumed", end.files_resumed},
                    {"changed", tally.changed()},
                    {"failed", tally.failed()}}));
+  } else if (talks && end.files_resumed == end.files && end.files > 0 && tally.failed() == 0) {
+    print(fmt::format("canon: nothing to do; {} done earlier\n", counted(end.files, "file")));
   } else if (talks) {
     print(fmt::format("canon: {}{}\n", tally.summary("changed"),
                       end.files_resumed > 0 ? fmt::format("; {} done earlier", end.files_resumed) : ""));
@@ -56,13 +61,13 @@ Status run(const Arguments& arguments) {
 Command batch_command() {
   return {"batch",
           "Mirror an archive of builds in canonical form; it resumes where it stopped",
-          "[SRC] DEST",
+          {"[SRC] DEST", 1, 2},
           "SRC is never touched. A journal in DEST/.canon-batch records every file, so running the command again\n"
           "does only what is missing or changed. A bad package is copied as it is, and makes the exit status 2.\n"
           "Example: canon batch --shard 0/4 /srv/builds /srv/canonical",
           with_writing_options({
-              {"shard", 0, "I/N", "Do only the Ith of N shares, counted from 0"},
-              {"status", 0, "", "Sum up DEST's journals by format, pass and failure; SRC may be left out"},
+              shard_option,
+              status_option,
           }),
           run};
 }

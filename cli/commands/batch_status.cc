@@ -94,10 +94,10 @@ Status show_batch_status(const Arguments& arguments) {
   Summary summary;
   for (const auto& [name, record] : records) summary.add(record);
   if (arguments.operands.size() > 1) summary.pending = count_pending(arguments.operands[0], records);
-  if (arguments.has("json")) {
+  if (arguments.has(json_option)) {
     print(to_text(to_json(summary)));
   } else {
-    print_summary(summary, arguments.has("verbose"));
+    print_summary(summary, arguments.has(verbose_option));
   }
   return Status::done;
 }

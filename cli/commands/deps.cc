@@ -9,6 +9,9 @@
 namespace canon::cli {
 namespace {
 
+constexpr TextOption root_option{
+    {"root", 0, "DIR", "Look for libraries in this build root, which may be of another architecture"}};
+
 std::string to_lines(const LoadOrder& listing) {
   if (!listing.is_dynamic) return "\tnot a dynamic executable\n";
   if (listing.libraries.empty()) return "\tstatically linked\n";
@@ -34,7 +37,7 @@ Json to_json(const std::string& path, const LoadOrder& listing) {
 bool is_directory(const std::string& path) { return kind_of(file_status(path)) == FileKind::directory; }
 
 Status run(const Arguments& arguments) {
-  const std::string root = arguments.text("root").value_or("");
+  const std::string root = arguments.get(root_option).value_or("");
   if (!root.empty() && !naming_failures(root, [&] { return is_directory(root); }))
     throw Failure(root + ": --root takes a directory");
   const Loader loader(root);
@@ -56,7 +59,7 @@ Status run(const Arguments& arguments) {
       const LoadOrder listing = directory ? LoadOrder() : loader.list(path);
       if (std::ranges::any_of(listing.libraries, [](const Dependency& library) { return !library.path; }))
         status = std::max(status, Status::different);
-      if (arguments.has("json")) return files.push_back(to_json(path, listing));
+      if (arguments.has(json_option)) return files.push_back(to_json(path, listing));
       if (paths.size() > 1 || one_directory) print(printable(path) + ":\n");
       print(directory ? "\tnot regular file\n" : to_lines(listing));
     });
@@ -64,21 +67,20 @@ Status run(const Arguments& arguments) {
     complain(path + ": " + result.error);
     status = Status::trouble;
   }
-  if (arguments.has("json")) print(to_text({{"schema", 1}, {"files", files}}));
+  if (arguments.has(json_option)) print(to_text({{"schema", 1}, {"files", files}}));
   return status;
 }
 
 }  // namespace
 
 Command deps_command() {
-  return {
-      "deps",
-      "List shared libraries as ldd does, without addresses and without running anything",
-      "PATH...",
-      "One directory stands for the files in it. The exit status is 1 when a library is missing.\n"
-      "Example: canon deps --root /srv/arm64-root /usr/bin/curl",
-      {{"root", 0, "DIR", "Look for libraries in this build root, which may be of another architecture"}, json_option},
-      run};
+  return {"deps",
+          "List shared libraries as ldd does, without addresses and without running anything",
+          {"PATH...", 1},
+          "One directory stands for the files in it. The exit status is 1 when a library is missing.\n"
+          "Example: canon deps --root /srv/arm64-root /usr/bin/curl",
+          {root_option, json_option},
+          run};
 }
 
 }  // namespace canon::cli

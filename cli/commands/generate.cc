@@ -17,8 +17,8 @@ std::string manual_page() {
       ".SH SYNOPSIS\n.B canon\n.I COMMAND\n.RI [ OPTIONS ]\n\\&...\n.SH DESCRIPTION\n{}\n.SH COMMANDS\n",
       split(version_text(), '\n')[0], roff(about_canon));
   for (const Command& command : commands()) {
-    page += fmt::format(".SS canon {} {}\n{}.\n.PP\n{}\n", command.name, roff(command.operands), roff(command.summary),
-                        replace_all(roff(command.details), "\nExample", "\n.PP\nExample"));
+    page += fmt::format(".SS canon {} {}\n{}.\n.PP\n{}\n", command.name, roff(command.operands.usage),
+                        roff(command.summary), replace_all(roff(command.details), "\nExample", "\n.PP\nExample"));
     for (const Option& option : command.options) {
       page += fmt::format(".TP\n\\fB{}\\-\\-{}\\fR{}\n{}\n",
                           option.letter != 0 ? fmt::format("\\-{}, ", option.letter) : "", roff(option.name),
@@ -138,9 +138,12 @@ Status run(const Arguments& arguments) {
 }  // namespace
 
 Command generate_command() {
-  return {"generate", "Print the manual page, or completions for a shell",
-          "WHAT",     "WHAT is man, bash or zsh. Installing canon installs all three.",
-          {},         run};
+  return {"generate",
+          "Print the manual page, or completions for a shell",
+          {"WHAT", 1, 1},
+          "WHAT is man, bash or zsh. Installing canon installs all three.",
+          {},
+          run};
 }
 
 }  // namespace canon::cli

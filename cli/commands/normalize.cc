@@ -10,6 +10,14 @@
 namespace canon::cli {
 namespace {
 
+constexpr TextOption output_option{{"output", 'o', "PATH", "Write the result here, and leave the one input untouched"}};
+constexpr Flag check_option{"check", 0,
+                            "Write nothing; list the files that would change, and exit with 1 if any would"};
+constexpr ListOption only_option(
+    {"only", 0, "FORMATS",
+     "Normalize only files of these formats, such as elf,ar, and all members inside those files"});
+constexpr Flag sync_option{"sync", 0, "Flush each file to disk before it replaces the old one"};
+
 Json to_json(const FileResult& result) {
   Json notices = Json::array();
   for (const Notice& notice : result.notices) {
@@ -41,15 +49,16 @@ void restrict_formats(Policy& policy, const std::vector<std::string>& formats) {
 
 Status run(const Arguments& arguments) {
   Policy policy = writing_policy(arguments);
-  const std::optional<std::string> output = arguments.text("output");
-  const bool check = arguments.has("check");
-  const bool json = arguments.has("json");
-  const bool talks = !json && !arguments.has("quiet");
+  const std::optional<std::string> output = arguments.get(output_option);
+  const bool check = arguments.has(check_option);
+  const bool json = arguments.has(json_option);
+  const bool talks = !json && !arguments.has(quiet_option);
   if (output && (check || arguments.operands.size() > 1))
     throw Failure("-o takes one input, and does not go with --check");
-  if (policy.store && !output) throw Failure("the compare form is never written in place: give -o");
-  if (arguments.has("only")) restrict_formats(policy, comma_separated(arguments, "only"));
-  policy.record_applied_passes = json || arguments.has("verbose");
+  if (policy.profile == Profile::compare && !output)
+    throw Failure("the compare form is never written in place: give -o");
+  if (arguments.has(only_option)) restrict_formats(policy, comma_separated(arguments, only_option));
+  policy.record_applied_passes = json || arguments.has(verbose_option);
 
   Tally tally(arguments);
   Json files = Json::array();
@@ -60,9 +69,9 @@ Status run(const Arguments& arguments) {
     print(change_line(result));
   };
   if (output)
-    normalize_to(arguments.operands[0], *output, policy, arguments.has("sync"), report);
+    normalize_to(arguments.operands[0], *output, policy, arguments.has(sync_option), report);
   else
-    normalize_in_place(arguments.operands, policy, {check, arguments.has("sync")}, report);
+    normalize_in_place(arguments.operands, policy, {check, arguments.has(sync_option)}, report);
 
   if (json) print(to_text({{"schema", 1}, {"form", policy.form}, {"files", files}}));
   const bool prints_artifact = output && is_one_of(*output, {"/dev/stdout", "/dev/fd/1"});
@@ -75,15 +84,14 @@ Status run(const Arguments& arguments) {
 Command normalize_command() {
   return {"normalize",
           "Rewrite files, or all files below directories, into their canonical form",
-          "PATH...",
+          {"PATH...", 1},
           "Files are replaced in place, each in one step. Formats are recognized by content.\n"
           "Example: canon normalize --clamp --epoch 1700000000 dist/",
           with_writing_options({
-              {"output", 'o', "PATH", "Write the result here, and leave the one input untouched"},
-              {"check", 0, "", "Write nothing; list the files that would change, and exit with 1 if any would"},
-              {"only", 0, "FORMATS",
-               "Normalize only files of these formats, such as elf,ar, and all members inside those files", true},
-              {"sync", 0, "", "Flush each file to disk before it replaces the old one"},
+              output_option,
+              check_option,
+              only_option,
+              sync_option,
           }),
           run};
 }

@@ -15,6 +15,14 @@ namespace canon::cli {
 namespace add_det {
 namespace {
 
+constexpr TextOption jobs_option{{"jobs", 'j', "[N]", ""}};
+constexpr Flag check_option{"check", 0, ""};
+constexpr Flag brp_option{"brp", 0, ""};
+constexpr Flag print_option{"print", 'p', ""};
+constexpr Flag ignore_extension_option{"ignore-extension", 0, ""};
+constexpr ListOption handler_option({"handler", 0, "LIST", ""});
+constexpr Flag verbose_flag{"verbose", 'v', ""};
+
 // What --handler and --ignore-extension ask for.
 class Selection {
  public:
@@ -60,7 +68,7 @@ void require_in_build_root(const std::vector<std::string>& paths) {
 
 // "-j 4" and "-j=4" as well as "-j4", and "-j" alone for all cores.
 unsigned take_jobs(const Arguments& arguments, std::vector<std::string>& paths) {
-  std::string count = arguments.text("jobs").value_or("1");
+  std::string count = arguments.get(jobs_option).value_or("1");
   if (count.starts_with('=')) count.erase(0, 1);
   if (count.empty() && !paths.empty() && parse_number(paths[0]) && !status_if_exists(paths[0])) {
     count = paths[0];
@@ -138,12 +146,12 @@ void print_bytecode(const std::string& path) {
 }
 
 int normalize(const Arguments& arguments, const Selection& selection) {
-  const bool check = arguments.has("check");
+  const bool check = arguments.has(check_option);
   std::vector<std::string> paths = arguments.operands;
   set_jobs(take_jobs(arguments, paths));
-  if (arguments.has("brp")) require_in_build_root(paths);
+  if (arguments.has(brp_option)) require_in_build_root(paths);
   const Policy policy = policy_for(selection);
-  Tally tally({.lenient = true, .brief = !arguments.has("verbose")});
+  Tally tally({.lenient = true, .brief = !arguments.has(verbose_flag)});
   std::set<std::string> corrupt;
   std::vector<std::string> sources;
   normalize_in_place(paths, policy, {check, false}, [&](const FileResult& result) {
@@ -151,7 +159,7 @@ int normalize(const Arguments& arguments, const Selection& selection) {
     if (selection.handlers_for(result.path).empty() && is_regular(result.path)) return;
     tally.add(result);
     if (result.is_bad()) corrupt.insert(result.path);
-    if (result.changed && (check || arguments.has("verbose"))) print(change_line(result));
+    if (result.changed && (check || arguments.has(verbose_flag))) print(change_line(result));
     if (result.format == "pyc" && result.changed && !check && selection.has(zero_mtime_handler)) {
       sources.push_back(pyc::source_of(result.path).name);
     }
@@ -160,22 +168,23 @@ int normalize(const Arguments& arguments, const Selection& selection) {
     if (status_if_exists(source)) naming_failures(source, [&] { set_time(source, {}); });
   }
   print("canon: " + tally.summary(check ? "would change" : "changed") + "\n");
-  if (arguments.has("brp") && !check) return 0;
+  if (arguments.has(brp_option) && !check) return 0;
   if (tally.failed() > 0) return 1;
   const Fault fault = find_worst_fault(paths, selection, corrupt, policy.clock().epoch);
   return fault == Fault::error || (check && (fault == Fault::unsupported || tally.changed() > 0)) ? 1 : 0;
 }
 
 int run(const Arguments& arguments) {
-  if (arguments.has("print") && (arguments.has("brp") || arguments.has("check") || arguments.has("jobs")))
+  if (arguments.has(print_option) &&
+      (arguments.has(brp_option) || arguments.has(check_option) || arguments.has(jobs_option)))
     throw UsageError("--print does not go with --brp, --check or -j");
-  const std::vector<std::string> items = comma_separated(arguments, "handler");
+  const std::vector<std::string> items = comma_separated(arguments, handler_option);
   if (std::ranges::count(items, "list") > 0) {
     for (const FileHandler& handler : file_handlers()) print(std::string(handler.name) + "\n");
     return 0;
   }
-  const Selection selection(items, arguments.has("ignore-extension"));
-  if (!arguments.has("print")) return normalize(arguments, selection);
+  const Selection selection(items, arguments.has(ignore_extension_option));
+  if (!arguments.has(print_option)) return normalize(arguments, selection);
   for (const std::string& path : arguments.operands) {
     FileResult result;
     result.attempt([&] { print_bytecode(path); });
@@ -193,13 +202,8 @@ Tool add_det_tool() {
           2,
           1,
           add_det::run,
-          {{"jobs", 'j', "[N]", ""},
-           {"check", 0, "", ""},
-           {"brp", 0, "", ""},
-           {"print", 'p', "", ""},
-           {"ignore-extension", 0, "", ""},
-           {"handler", 0, "LIST", ""},
-           {"verbose", 'v', "", ""}}};
+          {add_det::jobs_option, add_det::check_option, add_det::brp_option, add_det::print_option,
+           add_det::ignore_extension_option, add_det::handler_option, add_det::verbose_flag}};
 }
 
 }  // namespace canon::cli

@@ -37,7 +37,7 @@ Fault find_gzip_fault(const Input& input) {
 }
 
 Fault find_zip_fault(const Input& input) {
-  const Handler* handler = find_handler(input.content, "file.zip");
+  const Handler* handler = find_handler(input.content, "file.zip", current_form);
   if (handler != nullptr && handler->name == "zip" && !input.is_corrupt) return Fault::none;
   try {
     zip_handler().read(input.content, SizeBudget::unlimited());

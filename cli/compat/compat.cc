@@ -9,6 +9,9 @@
 namespace canon::cli {
 namespace {
 
+constexpr Flag help_flag{"help", 'h', ""};
+constexpr Flag version_flag{"version", 'V', ""};
+
 constexpr int first_long_code = 256;
 
 std::optional<Tool> tool_named(std::string_view name) {
@@ -47,12 +50,12 @@ Arguments parse(const std::vector<Option>& options, std::vector<std::string> wor
 }
 
 int run_tool(Tool tool, std::span<const std::string> words) {
-  tool.options.insert(tool.options.end(), {{"help", 'h', "", ""}, {"version", 'V', "", ""}});
+  tool.options.insert(tool.options.end(), {help_flag, version_flag});
   const std::string usage = fmt::format("usage: {} {}", tool.names[0], tool.usage);
   try {
     const Arguments arguments = parse(tool.options, {words.begin(), words.end()});
-    const bool only_asks = arguments.has("help") || arguments.has("version");
-    if (only_asks) print((arguments.has("help") ? usage : version_text()) + "\n");
+    const bool only_asks = arguments.has(help_flag) || arguments.has(version_flag);
+    if (only_asks) print((arguments.has(help_flag) ? usage : version_text()) + "\n");
     const int status = only_asks ? 0 : tool.run(arguments);
     flush_output();
     return status;
@@ -76,7 +79,7 @@ std::optional<int> run_as_other_tool(const std::vector<std::string>& words) {
 Command compat_command() {
   return {"compat",
           "Stand in for strip-nondeterminism, add-det or pkg-diff.sh",
-          "TOOL...",
+          {"TOOL...", 1},
           "The words after TOOL are that tool's own flags, and the exit status is its own too.\n"
           "A link to canon with the tool's name does the same.\n"
           "Example: canon compat strip-nondeterminism --clamp-timestamp -T 1700000000 app.jar",

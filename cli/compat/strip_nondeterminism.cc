@@ -8,6 +8,14 @@
 namespace canon::cli {
 namespace {
 
+constexpr TextOption type_option{{"type", 't', "TYPE", ""}};
+constexpr TextOption timestamp_option{{"timestamp", 'T', "SECONDS", ""}};
+constexpr Flag clamp_timestamp_option{"clamp-timestamp", 0, ""};
+constexpr Flag no_clamp_timestamp_option{"no-clamp-timestamp", 0, ""};
+constexpr Flag noclamp_timestamp_option{"noclamp-timestamp", 0, ""};
+constexpr TextOption normalizers_option{{"normalizers", 0, "LIST", ""}};
+constexpr Flag verbose_flag{"verbose", 'v', ""};
+
 using Normalizers = std::map<std::string_view, std::string_view>;
 
 // strip-nondeterminism's names, each with canon's format.
@@ -33,10 +41,10 @@ Normalizers chosen_normalizers(const Arguments& arguments) {
     if (!all.contains(name)) throw UsageError("there is no normalizer " + std::string(name));
     return Normalizers{*all.find(name)};
   };
-  if (const auto type = arguments.text("type")) return named(*type);
+  if (const auto type = arguments.get(type_option)) return named(*type);
   Normalizers chosen = all;
   chosen.erase("ar");
-  const std::string changes = arguments.text("normalizers").value_or("");
+  const std::string changes = arguments.get(normalizers_option).value_or("");
   for (const std::string_view change : split(changes, ',')) {
     if (!change.starts_with('+') && !change.starts_with('-')) throw UsageError("a normalizer needs + or - in front");
     for (const auto& normalizer : named(change.substr(1))) {
@@ -49,14 +57,14 @@ Normalizers chosen_normalizers(const Arguments& arguments) {
 
 int run(const Arguments& arguments) {
   const Normalizers chosen = chosen_normalizers(arguments);
-  const std::optional<u64> time = parse_number(arguments.text("timestamp").value_or("0"));
+  const std::optional<u64> time = parse_number(arguments.get(timestamp_option).value_or("0"));
   if (!time || *time > UINT32_MAX) throw UsageError("--timestamp takes whole seconds");
   if (arguments.operands.empty()) throw UsageError("no file is named");
-  const bool forced = arguments.has("type");
+  const bool forced = arguments.has(type_option);
   Policy policy = make_policy(Profile::ship);
   policy.epoch = static_cast<i64>(*time);
-  policy.clamp =
-      arguments.has("clamp-timestamp") && !arguments.has("no-clamp-timestamp") && !arguments.has("noclamp-timestamp");
+  policy.clamp = arguments.has(clamp_timestamp_option) && !arguments.has(no_clamp_timestamp_option) &&
+                 !arguments.has(noclamp_timestamp_option);
   policy.format_filter = [&](std::string_view format, std::string_view name) {
     if (format == "zip" && !forced) return chosen.contains(zip_normalizer_for(name));
     return std::ranges::count(chosen, format, &Normalizers::value_type::second) > 0;
@@ -64,10 +72,10 @@ int run(const Arguments& arguments) {
   std::vector<std::string> files = arguments.operands;
   std::erase_if(files, [](const std::string& path) { return status_if_exists(path + "/.").has_value(); });
   set_jobs(0);
-  Tally tally({.lenient = true, .brief = !arguments.has("verbose")});
+  Tally tally({.lenient = true, .brief = !arguments.has(verbose_flag)});
   normalize_in_place(files, policy, {}, [&](const FileResult& result) {
     tally.add(result);
-    if (arguments.has("verbose") && result.changed) print(change_line(result));
+    if (arguments.has(verbose_flag) && result.changed) print(change_line(result));
   });
   return static_cast<int>(tally.status());
 }
@@ -80,13 +88,8 @@ Tool strip_nondeterminism_tool() {
           255,
           2,
           run,
-          {{"type", 't', "TYPE", ""},
-           {"timestamp", 'T', "SECONDS", ""},
-           {"clamp-timestamp", 0, "", ""},
-           {"no-clamp-timestamp", 0, "", ""},
-           {"noclamp-timestamp", 0, "", ""},
-           {"normalizers", 0, "LIST", ""},
-           {"verbose", 'v', "", ""}}};
+          {type_option, timestamp_option, clamp_timestamp_option, no_clamp_timestamp_option, noclamp_timestamp_option,
+           normalizers_option, verbose_flag}};
 }
 
 }  // namespace canon::cli

@@ -16,21 +16,22 @@ std::span<const Command> commands() {
   return table;
 }
 
-std::vector<std::string> Arguments::all(std::string_view option) const {
-  const auto found = values_.find(option);
-  return found == values_.end() ? std::vector<std::string>() : found->second;
+std::vector<std::string> Arguments::get(const ListOption& option) const {
+  return has(option) ? values_.find(option.name)->second : std::vector<std::string>();
 }
 
-std::optional<std::string> Arguments::text(std::string_view option) const {
-  return has(option) ? std::optional(all(option).back()) : std::nullopt;
+std::optional<std::string> Arguments::last(const Option& option) const {
+  return has(option) ? std::optional(values_.find(option.name)->second.back()) : std::nullopt;
 }
 
-std::optional<u64> Arguments::number(std::string_view option, u64 least, u64 most) const {
-  const std::optional<std::string> given = text(option);
+std::optional<u64> Arguments::get(const NumberOption& option) const {
+  const std::optional<std::string> given = last(option);
   if (!given) return std::nullopt;
   const std::optional<u64> value = parse_number(*given);
-  if (!value || *value < least || *value > most)
-    throw Failure(fmt::format("--{} takes a whole number from {} to {}, not '{}'", option, least, most, *given));
+  if (!value || *value < option.least || *value > option.most) {
+    throw Failure(fmt::format("--{} takes a whole number from {} to {}, not '{}'", option.name, option.least,
+                              option.most, *given));
+  }
   return value;
 }
 

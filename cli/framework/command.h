@@ -21,25 +21,49 @@ struct Option {
   bool repeats = false;
 };
 
+// The type of an option decides what Arguments::get returns for it.
+struct Flag : Option {
+  constexpr Flag(std::string_view long_name, char short_name, std::string_view text)
+      : Option{long_name, short_name, "", text} {}
+};
+struct TextOption : Option {};
+struct SizeOption : Option {};
+struct NumberOption : Option {
+  u64 least;
+  u64 most;
+};
+struct ListOption : Option {
+  constexpr explicit ListOption(Option option) : Option(option) { repeats = true; }
+};
+
 class Arguments {
  public:
   std::vector<std::string> operands;
 
   void add(std::string_view option, std::string value) { values_[std::string(option)].push_back(std::move(value)); }
-  bool has(std::string_view option) const { return values_.contains(option); }
-  std::vector<std::string> all(std::string_view option) const;
-  std::optional<std::string> text(std::string_view option) const;
-  // Throws Failure unless it is a whole number in the range.
-  std::optional<u64> number(std::string_view option, u64 least, u64 most) const;
+  bool has(const Option& option) const { return values_.contains(option.name); }
+  std::optional<std::string> get(const TextOption& option) const { return last(option); }
+  std::vector<std::string> get(const ListOption& option) const;
+  // These two throw Failure for a value that is not of the type, or out of range.
+  std::optional<u64> get(const NumberOption& option) const;
+  std::optional<u64> get(const SizeOption& option) const;
 
  private:
+  std::optional<std::string> last(const Option& option) const;
+
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
+};
+
+struct Operands {
+  std::string_view usage;  // such as "A B" or "PATH..."
+  size_t least;
+  size_t most = SIZE_MAX;
 };
 
 struct Command {
   std::string_view name;
   std::string_view summary;
-  std::string_view operands;  // such as "A B" or "PATH..."
+  Operands operands;
   std::string_view details;
   std::vector<Option> options;
   Status (*run)(const Arguments&);

@@ -10,9 +10,13 @@
 namespace canon::cli {
 namespace {
 
+// A `check` outside any section is meant for normalize. In digest, it would change what the operands are.
 const Option* option_of(const Command& command, std::string_view name) {
   const auto found = std::ranges::find(command.options, name, &Option::name);
-  return found == command.options.end() || is_one_of(name, {"config", "output"}) ? nullptr : &*found;
+  return found == command.options.end() || is_one_of(name, {"config", "output"}) ||
+                 (command.name == "digest" && name == "check")
+             ? nullptr
+             : &*found;
 }
 
 void add_setting(const Setting& setting, const Command& command, Arguments& arguments) {

@@ -11,39 +11,63 @@ namespace {
 
 // Several formats hold a time in 32 bits.
 constexpr u64 latest_epoch = UINT32_MAX;
+constexpr u64 deepest = 200;  // Each level takes some stack.
+constexpr u64 highest_level = 22;
 
-u64 parse_size(const std::string& text) {
-  const std::string_view digits = std::string_view(text).substr(0, text.find_first_not_of("0123456789"));
-  const std::string unit = lower(trim(text.substr(digits.size())));
-  const size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
-  const std::optional<u64> count = parse_number(digits);
-  if (!count || power == std::string_view::npos || (unit.size() > 1 && !is_one_of(unit.substr(1), {"b", "ib"})) ||
-      *count > UINT64_MAX >> (10 * power)) {
-    throw Failure(fmt::format("--max-size takes a size such as 500M or 8G, not '{}'", text));
-  }
-  return *count << (10 * power);
-}
+constexpr ListOption enable_option({"enable", 0, "PASSES",
+                                    "Also run these passes: names or globs, with commas between"});
+constexpr ListOption skip_option({"skip", 0, "PASSES", "Do not run these passes"});
+constexpr ListOption exclude_option({"exclude", 0, "GLOB", "Leave out the files and archive members that match"});
+constexpr TextOption build_root_option{
+    {"build-root", 0, "DIR", "The directory that pyc.build-root strips (default: RPM_BUILD_ROOT)"}};
+constexpr ListOption config_option({"config", 0, "FILE", "Read options from a file of 'option = value' lines"});
+constexpr NumberOption form_option{
+    {"form", 0, "N", "Compute this older compare form, to check a stored digest"}, 1, current_form};
+constexpr NumberOption max_members_option{
+    {"max-members", 0, "N", "Refuse an artifact with more members than this (default: 5000000)"}, 1, UINT32_MAX};
+constexpr NumberOption max_depth_option{
+    {"max-depth", 0, "N", "Refuse containers nested deeper than this (default: 32)"}, 0, deepest};
+constexpr SizeOption max_size_option{
+    {"max-size", 0, "SIZE", "Refuse an artifact that unpacks to more than this (default: 64G)"}};
+constexpr NumberOption jobs_option{{"jobs", 'j', "N", "Use this many threads (default: all cores)"}, 0, UINT16_MAX};
+constexpr NumberOption epoch_option{
+    {"epoch", 0, "SECONDS",
+     "The time to set (default: SOURCE_DATE_EPOCH, else a package's changelog, else 1980-01-01)"},
+    0,
+    latest_epoch};
+constexpr Flag clamp_option{"clamp", 0, "Lower only the times later than the epoch, instead of setting them all"};
+constexpr Flag touch_option{"touch", 0, "Also fix the times on disk below the directories given"};
+constexpr TextOption profile_option{
+    {"profile", 0, "ship|compare", "ship gives files to release; compare gives what verify compares (default: ship)"}};
+constexpr NumberOption level_option{
+    {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, zip 6, an rpm's own)"},
+    0,
+    highest_level};
+constexpr Flag repair_option{"repair", 0,
+                             "Recompute a digest or table that was false, instead of leaving its file alone"};
+constexpr Flag ignore_checksums_option{
+    "ignore-checksums", 0, "Rewrite a file even when its digest is listed somewhere, or a signature lies beside it"};
 
-Policy shared_policy(const Arguments& arguments, Profile profile) {
-  constexpr u64 deepest = 200;  // Each level takes some stack.
-  set_jobs(static_cast<unsigned>(arguments.number("jobs", 0, UINT16_MAX).value_or(0)));
-  const auto form = static_cast<int>(arguments.number("form", 1, current_form).value_or(current_form));
+Policy shared_policy(const Arguments& arguments, Profile profile, int usual_form = current_form) {
+  set_jobs(static_cast<unsigned>(arguments.get(jobs_option).value_or(0)));
+  const auto form = static_cast<int>(arguments.get(form_option).value_or(usual_form));
   if (form != current_form && profile == Profile::ship)
     throw Failure("--form needs --profile compare: only the compare profile keeps its older forms");
-  Policy policy = make_policy(profile, comma_separated(arguments, "enable"), comma_separated(arguments, "skip"), form);
-  for (const std::string& glob : arguments.all("exclude")) policy.excludes.emplace_back(glob);
-  policy.max_depth = static_cast<unsigned>(arguments.number("max-depth", 0, deepest).value_or(policy.max_depth));
-  if (const auto size = arguments.text("max-size")) policy.max_size = parse_size(*size);
-  policy.max_members = arguments.number("max-members", 1, UINT32_MAX).value_or(policy.max_members);
-  policy.build_root = arguments.text("build-root").value_or(environment("RPM_BUILD_ROOT").value_or(""));
+  Policy policy =
+      make_policy(profile, comma_separated(arguments, enable_option), comma_separated(arguments, skip_option), form);
+  for (const std::string& glob : arguments.get(exclude_option)) policy.excludes.emplace_back(glob);
+  policy.max_depth = static_cast<unsigned>(arguments.get(max_depth_option).value_or(policy.max_depth));
+  policy.max_size = arguments.get(max_size_option).value_or(policy.max_size);
+  policy.max_members = arguments.get(max_members_option).value_or(policy.max_members);
+  policy.build_root = arguments.get(build_root_option).value_or(environment("RPM_BUILD_ROOT").value_or(""));
   return policy;
 }
 
 }  // namespace
 
-std::vector<std::string> comma_separated(const Arguments& arguments, std::string_view option) {
+std::vector<std::string> comma_separated(const Arguments& arguments, const ListOption& option) {
   std::vector<std::string> items;
-  for (const std::string& list : arguments.all(option)) {
+  for (const std::string& list : arguments.get(option)) {
     for (const std::string_view item : split(list, ',')) items.emplace_back(trim(item));
   }
   return items;
@@ -60,62 +84,57 @@ std::optional<i64> epoch_from_environment() {
 }
 
 std::vector<Option> with_shared_options(std::vector<Option> own) {
-  own.insert(own.end(),
-             {
-                 {"enable", 0, "PASSES", "Also run these passes: names or globs, with commas between", true},
-                 {"skip", 0, "PASSES", "Do not run these passes", true},
-                 {"exclude", 0, "GLOB", "Leave out the files and archive members that match", true},
-                 {"build-root", 0, "DIR", "The directory that pyc.build-root strips (default: RPM_BUILD_ROOT)"},
-                 {"config", 0, "FILE", "Read options from a file of 'option = value' lines", true},
-                 {"form", 0, "N", "Compute this older compare form, to check a stored digest"},
-                 {"max-members", 0, "N", "Refuse an artifact with more members than this (default: 5000000)"},
-                 {"max-depth", 0, "N", "Refuse containers nested deeper than this (default: 32)"},
-                 {"max-size", 0, "SIZE", "Refuse an artifact that unpacks to more than this (default: 64G)"},
-                 {"jobs", 'j', "N", "Use this many threads (default: all cores)"},
-                 {"quiet", 'q', "", "Print only errors"},
-                 {"verbose", 'v', "", "Print more"},
-                 json_option,
-             });
+  own.insert(own.end(), {
+                            enable_option,
+                            skip_option,
+                            exclude_option,
+                            build_root_option,
+                            config_option,
+                            form_option,
+                            max_members_option,
+                            max_depth_option,
+                            max_size_option,
+                            jobs_option,
+                            quiet_option,
+                            verbose_option,
+                            json_option,
+                        });
   return own;
 }
 
 std::vector<Option> with_writing_options(std::vector<Option> own) {
-  own.insert(
-      own.end(),
-      {
-          {"epoch", 0, "SECONDS",
-           "The time to set (default: SOURCE_DATE_EPOCH, else a package's changelog, else 1980-01-01)"},
-          {"clamp", 0, "", "Lower only the times later than the epoch, instead of setting them all"},
-          {"touch", 0, "", "Also fix the times on disk below the directories given"},
-          {"profile", 0, "ship|compare",
-           "ship gives files to release; compare gives what verify compares (default: ship)"},
-          {"level", 0, "N", "Compress at this level (default: xz 6, gzip 9, bzip2 9, zstd 19, zip 6, an rpm's own)"},
-          {"repair", 0, "", "Recompute a digest or table that was false, instead of leaving its file alone"},
-          {"ignore-checksums", 0, "",
-           "Rewrite a file even when its digest is listed somewhere, or a signature lies beside it"},
-          {"brief", 0, "", "Count declined files in the summary, without a line for each"},
-          {"strict", 0, "", "Count every corrupt file as trouble, also in a directory or an archive"},
-      });
+  own.insert(own.end(), {
+                            epoch_option,
+                            clamp_option,
+                            touch_option,
+                            profile_option,
+                            level_option,
+                            repair_option,
+                            ignore_checksums_option,
+                            brief_option,
+                            strict_option,
+                        });
   return with_shared_options(std::move(own));
 }
 
-Policy comparing_policy(const Arguments& arguments) { return shared_policy(arguments, Profile::compare); }
+Policy comparing_policy(const Arguments& arguments, int usual_form) {
+  return shared_policy(arguments, Profile::compare, usual_form);
+}
 
 Policy writing_policy(const Arguments& arguments) {
-  constexpr u64 highest_level = 22;
-  const std::string profile = arguments.text("profile").value_or("ship");
+  const std::string profile = arguments.get(profile_option).value_or("ship");
   if (!is_one_of(profile, {"ship", "compare"}))
     throw Failure(fmt::format("--profile takes ship or compare, not '{}'", profile));
   Policy policy = shared_policy(arguments, profile == "ship" ? Profile::ship : Profile::compare);
-  const std::optional<u64> given_epoch = arguments.number("epoch", 0, latest_epoch);
+  const std::optional<u64> given_epoch = arguments.get(epoch_option);
   const std::optional<i64> epoch = given_epoch ? static_cast<i64>(*given_epoch) : epoch_from_environment();
-  if (const auto level = arguments.number("level", 0, highest_level)) policy.level = static_cast<int>(*level);
-  policy.repair = arguments.has("repair");
+  if (const auto level = arguments.get(level_option)) policy.level = static_cast<int>(*level);
+  policy.repair = arguments.has(repair_option);
   if (profile == "compare") return policy;
   policy.epoch = epoch;
-  policy.clamp = arguments.has("clamp");
-  policy.touch = arguments.has("touch");
-  policy.honor_checksum_files = !arguments.has("ignore-checksums");
+  policy.clamp = arguments.has(clamp_option);
+  policy.touch = arguments.has(touch_option);
+  policy.honor_checksum_files = !arguments.has(ignore_checksums_option);
   return policy;
 }
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "cli/framework/command.h"
+#include "cli/framework/options.h"
 #include "workspace/directory.h"
 
 namespace canon::cli {
@@ -30,7 +30,7 @@ class Tally {
 
   explicit Tally(const Style& style) : style_(style) {}
   explicit Tally(const Arguments& arguments)
-      : style_{arguments.has("strict"), false, arguments.has("quiet"), arguments.has("brief")} {}
+      : style_{arguments.has(strict_option), false, arguments.has(quiet_option), arguments.has(brief_option)} {}
 
   void add(const FileResult& result);
   Status status() const { return failed_ > 0 ? Status::trouble : Status::done; }

@@ -15,7 +15,7 @@ namespace {
 
 void declare(CLI::App& parser, const Command& command, Arguments& arguments) {
   parser.footer(std::string(command.details));
-  if (!command.operands.empty()) parser.add_option("operands", arguments.operands)->group("");
+  if (!command.operands.usage.empty()) parser.add_option("operands", arguments.operands)->group("");
   for (const Option& option : command.options) {
     const std::string names =
         (option.letter != 0 ? fmt::format("-{},--", option.letter) : "--") + std::string(option.name);
@@ -31,7 +31,7 @@ class Help : public CLI::Formatter {
   std::string make_usage(const CLI::App* parser, std::string /*name*/) const override {
     const auto command = std::ranges::find(commands(), parser->get_name(), &Command::name);
     if (command == commands().end()) return "Usage: canon COMMAND [OPTIONS] ...\n";
-    return fmt::format("Usage: canon {} [OPTIONS] {}\n", command->name, command->operands);
+    return fmt::format("Usage: canon {} [OPTIONS] {}\n", command->name, command->operands.usage);
   }
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_type_size() == 0 ? "" : " " + option->get_type_name();
@@ -39,13 +39,9 @@ class Help : public CLI::Formatter {
 };
 
 void check_operands(const Command& command, const Arguments& arguments) {
-  const size_t named = split(command.operands, ' ').size();
-  const size_t given = arguments.operands.size();
-  if (given == named || (given > named && command.operands.ends_with("...")) ||
-      (command.operands.starts_with('[') && given + 1 == named))
-    return;
+  if (arguments.operands.size() >= command.operands.least && arguments.operands.size() <= command.operands.most) return;
   throw Failure(
-      fmt::format("usage: canon {0} [OPTIONS] {1} (canon {0} --help says more)", command.name, command.operands));
+      fmt::format("usage: canon {0} [OPTIONS] {1} (canon {0} --help says more)", command.name, command.operands.usage));
 }
 
 Status parse_and_run(const std::vector<std::string>& words) {
@@ -87,6 +83,16 @@ Status parse_and_run(const std::vector<std::string>& words) {
 }
 
 }  // namespace
+
+std::optional<u64> Arguments::get(const SizeOption& option) const {
+  const std::optional<std::string> given = last(option);
+  if (!given) return std::nullopt;
+  std::string bytes = *given;
+  const std::string complaint = CLI::AsSizeValue(false)(bytes);
+  if (!complaint.empty() || given->starts_with('-') || !parse_number(bytes))
+    throw Failure(fmt::format("--{} takes a size such as 500M or 8G, not '{}'", option.name, *given));
+  return parse_number(bytes);
+}
 
 int run(const std::vector<std::string>& words) {
   if (const std::optional<int> status = run_as_other_tool(words)) return *status;

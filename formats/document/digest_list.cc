@@ -51,13 +51,19 @@ void find_base64(std::string_view text, size_t start, size_t end, const std::fun
     visit({*hash, from_base64(digits), text.substr(start, size + (is_padded ? padding : 0))});
 }
 
-// sha256sum puts a backslash in front of a line whose name has escapes.
+// sha256sum puts a backslash in front of a line whose name has escapes. `canon digest` also writes \t and \xNN.
 std::string unescaped(std::string_view name) {
   std::string plain;
   for (size_t i = 0; i < name.size(); ++i) {
     const bool is_escape = name[i] == '\\' && i + 1 < name.size();
     if (is_escape) ++i;
-    plain += is_escape && name[i] == 'n' ? '\n' : name[i];
+    if (is_escape && name[i] == 'x' && i + 2 < name.size() && is_hex(name.substr(i + 1, 2))) {
+      plain += from_hex(name.substr(i + 1, 2));
+      i += 2;
+    } else {
+      const size_t control = is_escape ? std::string_view("nrt").find(name[i]) : std::string_view::npos;
+      plain += control != std::string_view::npos ? std::string_view("\n\r\t")[control] : name[i];
+    }
   }
   return plain;
 }
@@ -95,6 +101,9 @@ void for_each_token(std::string_view text, const std::function<void(const Token&
     }
     while (end < text.size() && is_token_byte(text[end])) ++end;
     find_hex(text.substr(start, end - start), visit);
+    // In a URL, "%3A" may stand right in front of a digest.
+    if (start > 0 && text[start - 1] == '%' && is_hex(text.substr(start, end - start)))
+      find_hex(text.substr(start + 2, end - start - 2), visit);
     find_base64(text, start, end, visit);
     start = end + 1;
   }

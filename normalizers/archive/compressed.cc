@@ -9,7 +9,7 @@ namespace {
 // The payload's format decides, never whether the payload changed. Otherwise a build that was already canonical would
 // keep its own compressor's bytes, and the two would not converge.
 void choose_encoding(Stream& stream, const Context& context) {
-  if (stream.has_fixed_layout || !(context.policy.store || context.parts_with_passes[0])) return;
+  if (stream.has_fixed_layout || !(context.policy.stores() || context.parts_with_passes[0])) return;
   stream.encoding.level = context.policy.level_or(default_level(stream.encoding.codec));
   stream.packed.reset();
   stream.frames = 1;
@@ -27,7 +27,7 @@ void keep_xz_framing_of_form_1(Stream& stream) {
 }
 
 std::optional<Refusal> decline(const Stream& stream, const Policy& policy) {
-  if (stream.padded && policy.preserve_signed)
+  if (stream.padded && policy.preserves_signed())
     return Refusal{"zeros lie between the compressed streams, and their offsets may matter", {}};
   return decline_trailer(stream.trailer, policy);
 }
@@ -39,7 +39,7 @@ Parts parts(Stream& stream, const Context& /*context*/) {
 Description describe(const Stream& stream, std::string_view pass) {
   Description description;
   description.fields = {derived_field("compression", describe_encoding(stream), pass),
-                        plain_field("bytes after the end", fingerprint(stream.trailer))};
+                        plain_field("data after the end", fingerprint(stream.trailer))};
   // Linux reads only crc32 or no check.
   if (stream.encoding.codec == Codec::xz)
     description.fields.push_back(plain_field("xz check", std::string(xz_check_name(stream.encoding.check))));

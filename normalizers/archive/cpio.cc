@@ -221,7 +221,7 @@ Description describe(const Sequence& sequence, const Policy& /*policy*/) {
         plain_field("owner", fmt::format("{}:{}", entry.uid, entry.gid), Cause::permissions, owner_pass.name),
         time_field("time", static_cast<i64>(entry.time), time_pass.name),
         plain_field("target", S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""),
-        plain_field("hard link to", entries[i].second),
+        plain_field("hard link target", entries[i].second),
         plain_field("device", fmt::format("{},{}", entry.special_major, entry.special_minor)),
         derived_field("cpio dialect",
                       std::array{"newc", "crc", "odc", "stripped"}.at(static_cast<size_t>(entry.dialect))),

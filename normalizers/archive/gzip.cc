@@ -62,7 +62,7 @@ void clear_headers(Gzip& doc) {
 }
 
 void choose_encoding(Gzip& doc, const Context& context) {
-  if (gzip::has_fixed_layout(doc.file) || !(context.policy.store || context.parts_with_passes[0])) return;
+  if (gzip::has_fixed_layout(doc.file) || !(context.policy.stores() || context.parts_with_passes[0])) return;
   repack(doc, context.policy.level_or(default_level(Codec::gzip)));
 }
 
@@ -88,7 +88,7 @@ Description describe(const Gzip& doc, const Policy& /*policy*/) {
       derived_field("gzip extra field", fingerprint(Blob(header.extra.value_or("")))),
       derived_field("compression", fmt::format("level hint {}, {} members", header.level_hint, doc.file.members.size()),
                     encoding_pass.name),
-      plain_field("bytes after the end", fingerprint(doc.file.trailer)),
+      plain_field("data after the end", fingerprint(doc.file.trailer)),
   };
   return description;
 }

@@ -76,7 +76,7 @@ std::optional<Refusal> decline(const Archive& archive, const Policy& policy) {
 
 Description describe(const Archive& archive, const Policy& /*policy*/) {
   Description description;
-  description.fields = {plain_field("bytes after the end", fingerprint(archive.trailer))};
+  description.fields = {plain_field("data after the end", fingerprint(archive.trailer))};
   for (const Entry& entry : archive.entries) description.members.push_back(path_of(entry));
   description.order_pass = own_passes.order;
   description.member_fields = [&archive](size_t i) { return entry_fields(archive.entries[i], own_passes); };
@@ -206,7 +206,7 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
       plain_field("owner", fmt::format("{}:{} ({}:{})", owner.user, owner.group, owner.uid, owner.gid),
                   Cause::permissions, passes.owner),
       time_field("time", entry.time, passes.time),
-      noise_field("hard link to", entry.type == hard_link ? clean_path(entry.link) : "", passes.order),
+      noise_field("hard link target", entry.type == hard_link ? clean_path(entry.link) : "", passes.order),
       plain_field("target", entry.type == hard_link ? "" : entry.link),
       derived_field("tar dialect", std::array{"v7", "GNU", "POSIX"}.at(static_cast<size_t>(entry.dialect)),
                     passes.dialect),

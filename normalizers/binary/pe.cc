@@ -21,7 +21,7 @@ std::optional<Refusal> decline(const File& file, const Policy& policy) {
   if (file.certificate_entry && !policy.enables(signature_pass.name)) {
     return Refusal{"the file is signed", "--enable signature drops the signature"};
   }
-  if (!policy.preserve_signed) return std::nullopt;
+  if (!policy.preserves_signed()) return std::nullopt;
   if (file.is_strong_named) return Refusal{"the assembly is signed with a strong name", {}};
   const u64 unsigned_size = file.bytes.size() - signature_of(file).size();
   if (file.end < unsigned_size && !file.bytes.slice(file.end, unsigned_size - file.end).is_zero()) {
@@ -32,7 +32,7 @@ std::optional<Refusal> decline(const File& file, const Policy& policy) {
 
 // A signer pads the file to eight bytes, and always writes a checksum.
 void drop_signature(File& file, const Context& context) {
-  if (context.policy.store && file.checksum_offset) file.set_word(*file.checksum_offset, 0);
+  if (context.policy.profile == Profile::compare && file.checksum_offset) file.set_word(*file.checksum_offset, 0);
   if (!file.certificate_entry) return;
   u64 size = file.bytes.size() - signature_of(file).size();
   if (size - file.end < 8 && file.bytes.slice(file.end, size - file.end).is_zero()) size = file.end;

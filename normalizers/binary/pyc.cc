@@ -70,7 +70,7 @@ void fix_time(Module& module, const Context& context) {
   // A source in another package or image layer may get the same epoch, which would make a stale cache current.
   const bool source_may_be_elsewhere =
       context.tree == nullptr || source_of(context.name).is_required || find_source(*context.tree, context.name);
-  if (!context.times_move || (source_may_be_elsewhere && context.policy.preserve_signed)) return;
+  if (!context.gets_new_mtime() || (source_may_be_elsewhere && context.policy.preserves_signed())) return;
   store<u32>(module.bytes, offset, static_cast<u64>(context.clock.fix(load<u32>(module.bytes, offset))));
 }
 
@@ -123,7 +123,7 @@ Description describe(const Module& module, const Policy& policy) {
       derived_field("reference flags", fingerprint(Blob(std::move(code))), references_pass.name),
   });
   // These are the two times that the compare form gives a cache beside its source.
-  if (policy.store && time <= 1)
+  if (policy.profile == Profile::compare && time <= 1)
     description.fields[0].value =
         time == 0 ? "the same as the source's" : "not the source's, so Python ignores this file";
   description.is_complete = true;

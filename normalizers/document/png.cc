@@ -36,7 +36,7 @@ void drop_times(Image& image, const Context& context) {
 }
 
 std::optional<Refusal> decline(const Image& image, const Policy& policy) {
-  if (!policy.preserve_signed || std::ranges::none_of(image.chunks, is_time)) return std::nullopt;
+  if (!policy.preserves_signed() || std::ranges::none_of(image.chunks, is_time)) return std::nullopt;
   for (const Chunk& chunk : image.chunks) {
     if (is_one_of(chunk.type, {"dSIG", "caBX", "iDOT"})) {
       return Refusal{"the " + chunk.type + " chunk signs or locates the other chunks", {}};
@@ -51,7 +51,7 @@ void derive(Image& image, DerivedValues& derived) {
   for (Chunk& chunk : image.chunks) {
     const u32 crc = true_crc(chunk);
     if (derived.needs_update(chunk.crc == crc,
-                             [&] { return "the CRC of its " + chunk.type + " chunk does not match"; })) {
+                             [&] { return "the CRC of the " + chunk.type + " chunk does not match"; })) {
       chunk.crc = crc;
     }
   }

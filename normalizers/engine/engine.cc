@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/engine/part_tree.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/linked/pyc_source.h"
 #include "support/os/parallel.h"
@@ -16,8 +17,6 @@ struct Inherited {
   Place place;
   Clock clock;
   unsigned depth = 0;
-  bool times_move = false;
-  bool build_ids_in_use = false;
   bool is_entry = true;  // It is an entry of its tree, not the content of a compressed stream.
 };
 
@@ -41,27 +40,10 @@ void add_own_notice(Node& node, Notice notice) {
   node.notices.insert(node.notices.begin() + static_cast<std::ptrdiff_t>(node.own_notices++), std::move(notice));
 }
 
-class PartTree final : public Tree {
- public:
-  PartTree(const std::vector<Part>& parts, const Location& container, const Policy& policy)
-      : parts_(parts), container_(container), policy_(policy) {}
-
-  bool is_on_disk() const override { return false; }
-  size_t size() const override { return parts_.size(); }
-  std::string_view name(size_t entry) const override { return parts_[entry].name; }
-  Location location(size_t entry) const override { return container_.member(parts_[entry].name); }
-  std::string link_target(size_t entry) const override { return parts_[entry].link_target; }
-  std::optional<TreeFile> open(size_t entry) const override {
-    const Part& part = parts_[entry];
-    if (part.content == nullptr) return std::nullopt;
-    return TreeFile{*part.content, part.time, part.new_time, part.time_is_local, part.can_change(policy_)};
-  }
-
- private:
-  const std::vector<Part>& parts_;
-  const Location& container_;
-  const Policy& policy_;
-};
+bool holds_around(const Scope* scope, const std::function<bool(Links&)>& question) {
+  while (scope != nullptr && !question(*scope->links)) scope = scope->outer;
+  return scope != nullptr;
+}
 
 constexpr const char* ignore_checksums_hint = "--ignore-checksums rewrites it anyway";
 
@@ -81,7 +63,7 @@ class Engine {
  private:
   Node visit_alone(const Blob& input, const Inherited& inherited) {
     Node node = unchanged(inherited.place.name, input);
-    node.handler = find_handler(input, inherited.place.name);
+    node.handler = find_handler(input, inherited.place.name, policy_.form);
     if (node.handler != nullptr && !is_wanted(*node.handler, inherited)) node.handler = nullptr;
     if (node.handler == nullptr) return node;
     if (inherited.depth > policy_.max_depth) {
@@ -148,8 +130,7 @@ class Engine {
                     inherited.place.name,
                     scope != nullptr && inherited.is_entry ? &scope->links->tree() : nullptr,
                     scope,
-                    inherited.times_move,
-                    inherited.build_ids_in_use,
+                    inherited.is_entry,
                     {}};
     if (!policy_.epoch) context.clock.epoch = document->own_date().value_or(context.clock.epoch);
     run_passes(node, *document, context, path,
@@ -165,7 +146,7 @@ class Engine {
     node.has_enabled_passes = has_enabled_pass(handler);
     const Blob output = document->write();
     if (output == input) return;
-    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, inherited.place.name);
+    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, inherited.place.name, policy_.form);
         now != nullptr && now != &handler) {
       throw Unsupported(fmt::format("the result would be detected as a {} file", now->name));
     }
@@ -195,12 +176,11 @@ class Engine {
     }
   }
 
-  Node visit_part(const Part& part, Inherited inherited) {
-    if (part.use == Part::Use::opaque || (part.use == Part::Use::covered_by_signature && policy_.preserve_signed))
+  Node visit_part(const Part& part, const Inherited& inherited) {
+    if (part.use == Part::Use::opaque || (part.use == Part::Use::covered_by_signature && policy_.preserves_signed()))
       return unchanged(part.name, *part.content);
     if (!part.name.empty() && policy_.is_excluded(inherited.place.location))
       return leave_out(*part.content, inherited.place, policy_);
-    inherited.times_move = part.new_time.has_value();
     Node node = visit(*part.content, inherited);
     node.name = part.name;
     if (node.changed() && !part.can_change(policy_))
@@ -217,7 +197,7 @@ class Engine {
       if (policy_.honor_checksum_files) throw Unsupported(fmt::format("{} ({})", *reason, ignore_checksums_hint));
       held_back[".order"] = {*reason, {}};
     }
-    if (!policy_.preserve_signed) return held_back;
+    if (!policy_.preserves_signed()) return held_back;
     for (const auto& [source, caches] : find_bytecode_caches(links.tree())) {
       for (const size_t cache : caches) {
         if (const auto reason = find_mtime_obstacle({&links, cache, outer}, source, policy_))
@@ -232,7 +212,7 @@ class Engine {
     if (const std::optional<Refusal>& why = parts.signed_contents) {
       add_own_notice(node, {Notice::Kind::declined, outer.place.location, why->reason, why->hint, signature_pass.name});
     }
-    const PartTree tree(list, outer.place.location, policy_);
+    const PartTree tree(parts, outer.place.location, policy_);
     Links links(tree, policy_);
     const bool is_stream = list.size() == 1 && list[0].name.empty();
     HeldBack held_back = is_stream ? HeldBack() : find_held_back_passes(links, *node.handler, outer.place.scope);
@@ -245,10 +225,10 @@ class Engine {
       const Part& part = list[i];
       if (part.content == nullptr || part.use == Part::Use::alias) return;
       const Scope scope{&links, i, outer.place.scope};
-      const Place place{tree.location(i), part.name.empty() ? without_extension(outer.place.name) : part.name,
+      const Place place{tree.location_for_patterns(i),
+                        part.name.empty() ? without_extension(outer.place.name) : part.name,
                         is_stream ? outer.place.scope : &scope};
-      Node result = visit_part(part, {place, context.clock, outer.depth + 1, false,
-                                      outer.build_ids_in_use || parts.lists_build_ids, !part.name.empty()});
+      Node result = visit_part(part, {place, context.clock, outer.depth + 1, !part.name.empty()});
       const bool is_needed = policy_.keep_nodes || result.handler != nullptr || result.changed();
       results[i] = is_needed ? std::make_unique<Node>(std::move(result)) : nullptr;
     };
@@ -261,6 +241,7 @@ class Engine {
       Node& result = *results[i];
       *list[i].content = result.output;
       context.parts_with_passes[i] = result.has_enabled_passes;
+      if (is_stream && result.refusal() != nullptr) result.notices[0].is_about_payload = true;
       node.notices.insert(node.notices.end(), result.notices.begin(), result.notices.end());
       node.applied.merge(result.applied);
       if (policy_.keep_nodes) node.parts.push_back(std::move(result));
@@ -285,7 +266,9 @@ class Engine {
     } else if (auto obstacle = lists_follow ? record_change(*place.scope, change) : std::nullopt) {
       const Notice::Kind kind = obstacle->is_false_digest ? Notice::Kind::stale : Notice::Kind::declined;
       // The file may be a list itself. Which of its digests were true has to count, although it keeps its bytes.
-      const Blob evidence(policy_.store && node.applied.contains(checksums_pass.name) ? sha256_hex(node.output) : "");
+      const Blob evidence(policy_.profile == Profile::compare && node.applied.contains(checksums_pass.name)
+                              ? sha256_hex(node.output)
+                              : "");
       restore(node, {kind, place.location, std::move(obstacle->reason), {}, {}});
       if (!evidence.empty()) node.output = Blob::join({node.input, evidence});
     }
@@ -299,7 +282,8 @@ class Engine {
 
 std::string Notice::message() const {
   std::string text = kind == Kind::bug ? "a bug in canon, please report it: " + reason : reason;
-  text += pass.empty() ? "; left unchanged" : fmt::format("; {} skipped", pass);
+  text += pass.empty() ? (is_about_payload ? "; the uncompressed content was left unchanged" : "; left unchanged")
+                       : fmt::format("; {} skipped", pass);
   return hint.empty() ? text : fmt::format("{} ({})", text, hint);
 }
 
@@ -309,21 +293,31 @@ std::string_view Notice::kind_name() const {
 
 const Notice* Node::refusal() const { return own_notices > 0 && notices[0].pass.empty() ? notices.data() : nullptr; }
 
+bool Context::gets_new_mtime() const {
+  if (tree == nullptr || tree->is_on_disk()) return is_entry && policy.touch;
+  return tree->open(scope->entry).value_or(TreeFile{}).new_time.has_value();
+}
+
+bool Context::has_module_hashes_nearby() const {
+  return holds_around(scope, [](Links& links) { return !links.zip_records().java_module.empty(); });
+}
+
+bool Context::has_go_sum_nearby() const {
+  return holds_around(scope, [](Links& links) { return !links.zip_records().go_sum.empty(); });
+}
+
 bool Context::needs_build_id(std::string_view id, u64 file_size) const {
-  for (const Scope* around = scope; around != nullptr && !build_ids_in_use; around = around->outer) {
-    if (around->links->needs_build_id(id, file_size)) return true;
-  }
-  return build_ids_in_use;
+  return holds_around(scope, [&](Links& links) { return links.needs_build_id(id, file_size); });
 }
 
 Node canonicalize(const Blob& input, const Place& place, const Policy& policy) {
-  return Engine(policy).visit(input, {place, policy.clock(), 0, policy.touch});
+  return Engine(policy).visit(input, {place, policy.clock()});
 }
 
 Node leave_out(const Blob& input, const Place& place, const Policy& policy) {
   Node node = unchanged(place.name, input);
   node.excluded = true;
-  if (!policy.drop_excluded) return node;
+  if (!policy.drops_excluded()) return node;
   node.output = {};
   // A list must not bring back the difference that the user has excluded.
   if (place.scope != nullptr && policy.enables(checksums_pass.name))

@@ -12,7 +12,8 @@ struct Notice {
   Location location;
   std::string reason;
   std::string hint;
-  std::string_view pass;  // empty when the whole file stayed as it was
+  std::string_view pass;          // empty when the whole file stayed as it was
+  bool is_about_payload = false;  // The compression around the file may still have changed.
 
   // The reason, what became of the file, and the hint.
   std::string message() const;

@@ -1,4 +1,4 @@
-// What a format tells the engine. Handlers never recurse, and never ask which profile is in use.
+// What a format tells the engine. A handler never recurses: it lists its parts, and the engine normalizes them.
 #pragma once
 
 #include <memory>
@@ -39,7 +39,7 @@ struct Part {
 
   bool can_change(const Policy& policy) const {
     return use != Use::opaque &&
-           (!policy.preserve_signed || (use != Use::covered_by_signature && kept_because.empty()));
+           (!policy.preserves_signed() || (use != Use::covered_by_signature && kept_because.empty()));
   }
 };
 
@@ -55,10 +55,14 @@ struct Context {
   std::string_view name;       // within the container
   const Tree* tree = nullptr;  // of which the file is an entry
   const Scope* scope = nullptr;
-  bool times_move = false;  // The container's file times get fixed.
-  bool build_ids_in_use = false;
+  bool is_entry = true;                      // False for the content of a compressed stream.
   std::vector<bool> parts_with_passes = {};  // Node::has_enabled_passes, for each part
 
+  // Whether the archive or directory that holds the file gives it a new mtime.
+  bool gets_new_mtime() const;
+  // Whether a file in the trees around this one may record a hash of the files inside a jar, or inside a Go module.
+  bool has_module_hashes_nearby() const;
+  bool has_go_sum_nearby() const;
   // Whether another file or a package's metadata depends on this build-id.
   bool needs_build_id(std::string_view id, u64 file_size) const;
   // For Part::new_time.
@@ -87,6 +91,7 @@ struct Format {
   Parts (*parts)(Doc&, const Context&) = nullptr;
   void (*derive)(Doc&, DerivedValues&) = nullptr;
   void (*confirm)(const Doc&, const Blob& input, const Blob& output) = nullptr;  // throws Bug
+  Forms forms = {};  // in which canon recognizes this format
 };
 
 // A Doc of any type.
@@ -114,6 +119,7 @@ struct Handler {
   std::function<std::unique_ptr<Document>(const Blob&, SizeBudget&)> read;
   std::vector<PassInfo> passes;
   bool is_container;
+  Forms forms;
 };
 
 template <class Doc>
@@ -146,7 +152,7 @@ class TypedDocument final : public Document {
 
 template <class Doc>
 Handler make_handler(Format<Doc> format) {
-  Handler handler{format.name, format.sniff, {}, {}, format.parts != nullptr};
+  Handler handler{format.name, format.sniff, {}, {}, format.parts != nullptr, format.forms};
   for (const Pass<Doc>& pass : format.passes) handler.passes.push_back(pass.info);
   handler.read = [format = std::move(format)](const Blob& bytes, SizeBudget& budget) -> std::unique_ptr<Document> {
     return std::make_unique<TypedDocument<Doc>>(format, format.read(bytes, budget));

@@ -28,6 +28,7 @@ Policy make_policy(Profile profile, const std::vector<std::string>& enable, cons
   require_known(skip);
   Policy policy;
   policy.form = form;
+  policy.profile = profile;
   for (const PassInfo& pass : all_passes()) {
     if (!pass.forms.contains(form)) continue;
     const bool preset =
@@ -39,10 +40,7 @@ Policy make_policy(Profile profile, const std::vector<std::string>& enable, cons
   if (profile == Profile::compare) {
     policy.epoch = 0;
     policy.touch = true;
-    policy.store = true;
-    policy.preserve_signed = false;
     policy.honor_checksum_files = false;
-    policy.drop_excluded = true;
   }
   return policy;
 }

@@ -1,4 +1,4 @@
-// What one run should do. A profile is only a preset of these values.
+// What one run should do.
 #pragma once
 
 #include <algorithm>
@@ -26,28 +26,26 @@ struct Clock {
   i64 fix(i64 time) const { return replaces(time) ? epoch : time; }
 };
 
-struct Policy {
+// All that decides the bytes of an output. A batch redoes its files when any of this changes.
+struct FormOptions {
   int form = current_form;
+  Profile profile = Profile::ship;
   std::set<std::string, std::less<>> passes;
   std::optional<i64> epoch;  // else each package's own date, else default_epoch
   bool clamp = false;
-  bool touch = false;  // The times on disk get fixed, or do not matter.
+  bool touch = false;  // Set mtimes on disk to the epoch. Always true in compare, which ignores them.
   bool repair = false;
-  bool store = false;
   std::optional<int> level;
-  bool preserve_signed = true;  // Leave alone what a signature or a digest elsewhere is known to cover.
   bool honor_checksum_files = true;
-  bool drop_excluded = false;  // Empty an excluded member, instead of leaving it alone.
   std::vector<PathPattern> excludes;
-  std::function<bool(std::string_view format, std::string_view name)>
-      format_filter;  // of files on disk; empty wants all
   std::string build_root;
-  unsigned max_depth = 32;
-  u64 max_size = 64 * gib;
-  u64 max_members = 5'000'000;
-  bool record_applied_passes = false;  // Fill in Node::applied.
-  bool keep_nodes = false;             // Fill in what it takes to explain a difference.
 
+  // Whether streams are stored instead of compressed.
+  bool stores() const { return profile == Profile::compare; }
+  // Whether a file stays as it is when a signature or a known digest covers it.
+  bool preserves_signed() const { return profile == Profile::ship; }
+  // Whether an excluded member is emptied instead of left alone.
+  bool drops_excluded() const { return profile == Profile::compare; }
   bool enables(std::string_view pass) const { return passes.contains(pass); }
   bool runs(const PassInfo& pass) const { return pass.forms.contains(form) && enables(pass.name); }
   bool is_excluded(const Location& location) const {
@@ -55,7 +53,26 @@ struct Policy {
   }
   Clock clock() const { return {epoch.value_or(default_epoch), clamp}; }
   // None means stored.
-  std::optional<int> level_or(int usual) const { return store ? std::nullopt : std::optional(level.value_or(usual)); }
+  std::optional<int> level_or(int usual) const {
+    return stores() ? std::nullopt : std::optional(level.value_or(usual));
+  }
+};
+
+struct Limits {
+  unsigned max_depth = 32;
+  u64 max_size = 64 * gib;
+  u64 max_members = 5'000'000;
+};
+
+// What the engine notes down, at some cost.
+struct Recording {
+  bool record_applied_passes = false;  // Fill in Node::applied.
+  bool keep_nodes = false;             // Fill in what it takes to explain a difference.
+};
+
+struct Policy : FormOptions, Limits, Recording {
+  // Picks the files on disk that are opened. Empty picks all.
+  std::function<bool(std::string_view format, std::string_view name)> format_filter;
 };
 
 // `enable` and `skip` hold globs. Skipping wins, except over a pass that `enable` names in full.

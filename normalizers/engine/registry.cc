@@ -4,25 +4,22 @@
 
 namespace canon {
 
-// The first to claim a file gets it, so a format comes before the one that it is built on.
 std::span<const Handler> handlers() {
   static const std::vector<Handler> table{
-      deb_handler(),          rpm_handler(),        elf_handler(),  cpio_handler(),    gem_handler(),
-      tar_handler(),          ar_handler(),         gzip_handler(), xz_handler(),      zstd_handler(),
-      bzip2_handler(),        png_handler(),        mo_handler(),   uimage_handler(),  bflt_handler(),
-      pe_handler(),           zip_handler(),        pyc_handler(),  javadoc_handler(), gem_specification_handler(),
-      jar_manifest_handler(), properties_handler(), ldd_handler(),
+#define HANDLER(name) name##_handler(),
+#include "normalizers/engine/handlers.inc"
+#undef HANDLER
   };
   return table;
 }
 
-const Handler* find_handler(const Blob& file, std::string_view name) {
+const Handler* find_handler(const Blob& file, std::string_view name, int form) {
   std::array<char, kib> buffer{};
   const size_t size = std::min<u64>(buffer.size(), file.size());
   file.read(0, {buffer.data(), size});
   const Head head{{buffer.data(), size}, name, file};
   for (const Handler& handler : handlers()) {
-    if (handler.sniff(head)) return &handler;
+    if (handler.forms.contains(form) && handler.sniff(head)) return &handler;
   }
   return nullptr;
 }

@@ -35,6 +35,10 @@ class Tree {
   virtual std::optional<TreeFile> open(size_t entry) const = 0;
   // Empty for what is no symlink.
   virtual std::string link_target(size_t entry) const = 0;
+  // In an archive, the engine visits only one name of a hard-linked file. This gives that one for each name.
+  virtual size_t visited_name_of(size_t entry) const { return entry; }
+  // Whether a package's metadata lists the build-ids of these files.
+  virtual bool lists_build_ids() const { return false; }
 
   // Of several entries with one name, the last counts.
   std::optional<size_t> find(std::string_view name) const;

@@ -85,7 +85,7 @@ TextSpans find_digests(std::string_view manifest) {
 std::optional<Refusal> decline(const std::string& manifest, const Policy& policy) {
   if (contains(manifest, "\n") && contains(replace_all(manifest, "\r\n", ""), "\r"))
     return Refusal{"the manifest mixes line endings", {}};
-  if (!policy.preserve_signed || policy.enables(signature_pass.name) || find_digests(manifest).empty())
+  if (!policy.preserves_signed() || policy.enables(signature_pass.name) || find_digests(manifest).empty())
     return std::nullopt;
   return Refusal{"the manifest lists digests, so a signature may cover it", "--enable signature drops them"};
 }

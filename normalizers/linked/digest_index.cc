@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "formats/archive/libarchive.h"
 #include "formats/codecs/stream.h"
 #include "formats/document/digest_list.h"
 #include "normalizers/engine/registry.h"
@@ -31,12 +32,12 @@ bool is_package(const Handler& handler, std::string_view name) {
 }
 
 // An index such as Packages.xz or primary.xml.gz has its first digest near its start.
-bool starts_like_an_index(const Blob& file) {
+bool starts_like_an_index(const Blob& file, int form) {
   const Codec codec = detect_codec(file.head(kib));
   const std::string head = codec == Codec::none ? "" : unpack_head(file, codec, 64 * kib);
   bool has_digest = false;
   digest_list::for_each_token(head, [&](const digest_list::Token&) { has_digest = true; });
-  return has_digest && find_handler(Blob(head), "") == nullptr;
+  return has_digest && find_handler(Blob(head), "", form) == nullptr;
 }
 
 // Files with such names may leave the naming of their files to another file, as a container image's config does.
@@ -67,7 +68,7 @@ bool is_utf16(std::string_view head) {
 bool may_hold_digests(const Blob& file, std::string_view name, const Policy& policy) {
   const std::string head = file.head(kib);
   if (is_program(head)) return false;
-  if (const Handler* handler = find_handler(file, name)) {
+  if (const Handler* handler = find_handler(file, name, policy.form)) {
     // The pass that drops a jar's signature drops the manifest's digests too.
     return handler->name == "properties" || (handler->name == "jar-manifest" && !policy.enables(signature_pass.name));
   }
@@ -108,20 +109,24 @@ class DigestIndex::Scanner {
   // Returns whether the file itself was searched.
   bool search(File file) {
     if (policy_.is_excluded(file.location)) {
-      if (policy_.drop_excluded) return false;
+      if (policy_.drops_excluded()) return false;
       file.can_change = false;
+    }
+    if (const std::optional<Blob> list = file.depth <= policy_.max_depth ? unpack_other_codecs(file) : std::nullopt) {
+      search({*list, without_extension(file.name), file.shown_name, file.location, false, file.depth + 1});
+      return false;
     }
     if (may_hold_digests(file.content, file.name, policy_)) {
       collect_digests(file);
       return true;
     }
-    const Handler* handler = find_handler(file.content, file.name);
+    const Handler* handler = find_handler(file.content, file.name, policy_.form);
     if (handler == nullptr || !handler->is_container || is_package(*handler, file.name) ||
         file.depth > policy_.max_depth)
       return false;
     try {
       const u64 largest = tree_.is_on_disk() ? largest_archive_on_disk : largest_nested_archive;
-      if (file.depth > 0 || file.content.size() <= largest || starts_like_an_index(file.content))
+      if (file.depth > 0 || file.content.size() <= largest || starts_like_an_index(file.content, policy_.form))
         search_members(*handler, file);
     } catch (const Malformed&) {
       return false;  // The engine reports these three when it gets to the file.
@@ -131,6 +136,26 @@ class DigestIndex::Scanner {
       return false;
     }
     return false;
+  }
+
+  // apt also reads indexes in codecs that canon does not rewrite.
+  std::optional<Blob> unpack_other_codecs(const File& file) {
+    if (!is_named_like_a_list(without_extension(file.name))) return std::nullopt;
+    std::optional<Blob> content;
+    try {
+      if (has_extension(file.name, ".lzma")) return unpack(file.content, Codec::lzma, own_budget_).content;
+      const std::optional<libarchive::Kind> kind = libarchive::foreign_kind(file.content);
+      if (kind == libarchive::Kind::lz4 || kind == libarchive::Kind::lzip)
+        libarchive::read(file.content, *kind, &own_budget_,
+                         [&](const libarchive::Entry& entry) { content = entry.content; });
+    } catch (const Malformed&) {
+      return std::nullopt;
+    } catch (const Unsupported&) {
+      return std::nullopt;
+    } catch (const LimitExceeded&) {
+      return std::nullopt;
+    }
+    return content;
   }
 
   void search_members(const Handler& handler, const File& file) {
@@ -183,6 +208,7 @@ class DigestIndex::Scanner {
       can_change = false;
     }
     if (keys.empty()) return;
+    has_digests_ = true;
     needs_no_names = needs_no_names || 4 * digest_bytes >= file.content.size();
     std::ranges::sort(keys);
     keys.erase(std::ranges::unique(keys).begin(), keys.end());
@@ -201,7 +227,9 @@ class DigestIndex::Scanner {
     const std::string_view name = tree_.name(entry_);
     const std::string_view directory = directory_of(name);
     bool is_explained = true;
-    for (const digest_list::Line& line : digest_list::parse_checksum_file(name, content)) {
+    const std::vector<digest_list::Line> lines = digest_list::parse_checksum_file(name, content);
+    if (lines.empty() && !has_digests_) return read_unknown_layout(content);
+    for (const digest_list::Line& line : lines) {
       const std::optional<std::string_view> subject =
           line.name.empty() ? subject_of_lone_digest(base_name(name)) : line.name;
       if (!subject) continue;
@@ -222,6 +250,23 @@ class DigestIndex::Scanner {
     if (name < tree_.name(first)) first = entry_;
   }
 
+  // Only its name shows that this is a checksum file, as with the output of cksum or of gpg --print-md.
+  void read_unknown_layout(const Blob& content) {
+    const std::string_view name = tree_.name(entry_);
+    const std::optional<std::string_view> subject =
+        content.size() <= mib ? subject_of_lone_digest(base_name(name)) : std::nullopt;
+    const std::string text = subject ? content.str() : "";
+    if (std::ranges::count_if(text, is_digit) < 4 || until_nul(text) != text) return;
+    std::vector<std::string_view> words = digest_list::words_of(text);
+    words.push_back(*subject);
+    for (const std::string_view word : words) {
+      const std::optional<size_t> named =
+          word.empty() ? std::nullopt : tree_.resolve(join_path(directory_of(name), word));
+      const std::scoped_lock lock(index_.mutex_);
+      if (named && *named != entry_) index_.named_.emplace(*named, NamedDigest{entry_, ""});
+    }
+  }
+
   // In a larger directory the search would cost too much, and the checksum stays unexplained.
   bool is_true_of_a_neighbour(std::string_view written) const {
     constexpr size_t farthest = 16;
@@ -237,6 +282,7 @@ class DigestIndex::Scanner {
   const Tree& tree_;
   const Policy& policy_;
   size_t entry_;
+  bool has_digests_ = false;
   SizeBudget own_budget_;  // Each file on disk is an artifact with limits of its own.
 };
 

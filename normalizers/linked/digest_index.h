@@ -31,7 +31,7 @@ class DigestIndex {
  public:
   struct NamedDigest {
     size_t list_entry;
-    std::string digest;  // in hex
+    std::string digest;  // in hex; empty when canon cannot read it
   };
 
   DigestIndex(const Tree& tree, const Policy& policy);

@@ -50,6 +50,29 @@ std::optional<std::string> find_unexplained_checksum(const Scope& scope) {
   return checksum ? std::optional(covered_by(tree.name(*checksum))) : std::nullopt;
 }
 
+std::optional<std::string> find_debug_link_to(const Scope& scope, const Change& change) {
+  if (!may_be_debug_file(change.input)) return std::nullopt;
+  if (contains(change.name, "lib/debug/") || has_extension(change.name, ".debug"))
+    return "a stripped file may hold the checksum of this debug file in its .gnu_debuglink";
+  std::optional<u32> crc;
+  for (const Scope* around = &scope; around != nullptr; around = around->outer) {
+    const std::map<u32, std::string>& links = around->links->debug_links();
+    if (links.empty()) continue;
+    if (!crc) crc = crc32_of(change.input);
+    if (links.contains(*crc)) return "listed in the .gnu_debuglink of " + links.at(*crc);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> find_class_data_archive(const Scope& scope, std::string_view name) {
+  for (const Scope* around = &scope; around != nullptr && has_extension(name, ".jar"); around = around->outer) {
+    const auto& archives = around->links->zip_records().class_data_archives;
+    if (const auto found = archives.find(base_name(name)); found != archives.end())
+      return fmt::format("the class data archive {} records the size of this jar", found->second);
+  }
+  return std::nullopt;
+}
+
 // Without its noise the file would match a list that it does not match now.
 std::optional<std::string> find_false_listing(const DigestIndex& index, const Change& change, Digests& before,
                                               Digests& after) {
@@ -170,13 +193,24 @@ void Links::find_signatures() {
       const std::string_view covered = base_name(without_extension(name));
       if (has_extension(name, ".hmac")) hmacs_.emplace(covered.substr(covered.starts_with('.') ? 1 : 0), i);
     }
+    for (size_t i = 0; i < tree_.size() && !signatures_.empty(); ++i) {
+      const size_t file = tree_.visited_name_of(tree_.resolve(tree_.name(i)).value_or(i));
+      if (file != i) other_names_.emplace(file, i);
+    }
   });
 }
 
 std::optional<std::string> Links::signature_beside(size_t entry) {
   find_signatures();
   if (signatures_.empty()) return std::nullopt;
-  const std::string name(tree_.name(entry));
+  std::optional<std::string> found = signature_named_after(std::string(tree_.name(entry)));
+  const auto [first, last] = other_names_.equal_range(entry);
+  for (auto other = first; other != last && !found; ++other)
+    found = signature_named_after(std::string(tree_.name(other->second)));
+  return found;
+}
+
+std::optional<std::string> Links::signature_named_after(const std::string& name) const {
   if (const auto hmac = hmacs_.find(base_name(name)); hmac != hmacs_.end())
     return std::string(tree_.name(hmac->second));
   std::vector<std::string> candidates;
@@ -200,6 +234,7 @@ std::optional<std::string> Links::find_unexplained_checksum() {
 
 // A file of the same size is a copy, which gets the same new id. Any other is a debug file or a stripped file.
 bool Links::needs_build_id(std::string_view id, u64 file_size) {
+  if (tree_.lists_build_ids()) return true;
   std::call_once(build_ids_found_, [this] {
     for (size_t i = 0; i < tree_.size(); ++i) {
       has_build_id_paths_ = has_build_id_paths_ || has_component(tree_.name(i), ".build-id");
@@ -210,6 +245,16 @@ bool Links::needs_build_id(std::string_view id, u64 file_size) {
   });
   const auto [first, last] = sizes_by_build_id_.equal_range(hex(id));
   return has_build_id_paths_ || std::any_of(first, last, [&](const auto& other) { return other.second != file_size; });
+}
+
+const ZipRecords& Links::zip_records() {
+  std::call_once(zip_records_found_, [this] { zip_records_ = find_zip_records(tree_); });
+  return zip_records_;
+}
+
+const std::map<u32, std::string>& Links::debug_links() {
+  std::call_once(debug_links_found_, [this] { debug_links_ = find_debug_links(tree_); });
+  return debug_links_;
 }
 
 std::string Links::fingerprint() {
@@ -227,6 +272,8 @@ std::optional<std::string> find_protection(const Scope& scope, const Change& cha
     if (digests.has_hex(stem_of(change.name))) return named_by_digest;
     for (const DigestIndex::NamedDigest& named : scope.links->index().digests_naming(scope.entry))
       return fmt::format("listed in {}", scope.links->tree().name(named.list_entry));
+    if (auto reason = find_debug_link_to(scope, change)) return reason;
+    if (auto reason = find_class_data_archive(scope, change.name)) return reason;
   }
   for (const Scope* around = &scope; around != nullptr; around = around->outer) {
     const DigestIndex& index = around->links->index();

@@ -7,12 +7,14 @@
 #pragma once
 
 #include "normalizers/linked/digest_index.h"
+#include "normalizers/linked/hidden_hashes.h"
 
 namespace canon {
 
 class Links;
 
-// The entry of a tree that is a file or that holds it, and the same for each tree further out.
+// The entry of a tree that is a file or that holds it, and the same for each tree further out. Behind the directory on
+// disk come the other operands, whose `entry` means nothing.
 struct Scope {
   Links* links;
   size_t entry;
@@ -49,6 +51,8 @@ class Links {
   std::optional<std::string> find_unexplained_checksum();
   // Whether some path, such as a .build-id link or another ELF file, depends on this build-id.
   bool needs_build_id(std::string_view id, u64 file_size);
+  const ZipRecords& zip_records();
+  const std::map<u32, std::string>& debug_links();
   // It changes whenever the set of protected files may have changed.
   std::string fingerprint();
 
@@ -63,6 +67,7 @@ class Links {
   };
 
   void find_signatures();
+  std::optional<std::string> signature_named_after(const std::string& name) const;
   std::string digest_of(size_t entry, Hash hash);
 
   const Tree& tree_;
@@ -78,7 +83,12 @@ class Links {
 
   std::once_flag signatures_found_;
   std::set<size_t> signatures_;
-  std::map<std::string_view, size_t> hmacs_;  // by the base name of what they cover
+  std::map<std::string_view, size_t> hmacs_;   // by the base name of what they cover
+  std::multimap<size_t, size_t> other_names_;  // the symlinks and hard links of each file
+  std::once_flag zip_records_found_;
+  ZipRecords zip_records_;
+  std::once_flag debug_links_found_;
+  std::map<u32, std::string> debug_links_;
   std::once_flag build_ids_found_;
   bool has_build_id_paths_ = false;
   std::multimap<std::string, u64, std::less<>> sizes_by_build_id_;

@@ -101,7 +101,7 @@ void repack_checksums(tar::Archive& gem) {
 std::optional<Refusal> decline(const tar::Archive& gem, const Policy& policy) {
   const bool is_signed =
       std::ranges::any_of(gem.entries, [](const tar::Entry& entry) { return entry.name.ends_with(".sig"); });
-  if (is_signed && policy.preserve_signed) return Refusal{"the package is signed", {}};
+  if (is_signed && policy.preserves_signed()) return Refusal{"the package is signed", {}};
   return gem.trailer.empty() ? tar::find_unsupported(gem) : decline_trailer(gem.trailer, policy);
 }
 

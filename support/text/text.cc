@@ -1,6 +1,7 @@
 #include "support/text/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <array>
 #include <charconv>
@@ -14,24 +15,17 @@ struct Character {
 };
 
 std::optional<Character> decode_utf8(std::string_view text) {
-  const auto first = static_cast<u8>(text[0]);
-  const auto length = static_cast<size_t>(std::countl_one(first));
-  if (length == 0) return Character{first, 1};
-  if (length == 1 || length > 4 || length > text.size()) return std::nullopt;
-  u32 code = first & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((static_cast<u8>(text[i]) & 0xC0U) != 0x80) return std::nullopt;
-    code = code << 6U | (static_cast<u8>(text[i]) & 0x3FU);
-  }
-  constexpr std::array<u32, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
-  if (code < smallest.at(length) || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return std::nullopt;
-  return Character{code, length};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t length =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  return length > 0 ? std::optional(Character{static_cast<u32>(code), static_cast<size_t>(length)}) : std::nullopt;
 }
 
+// Control and format characters can move a terminal's cursor or reorder text. XML forbids U+FFFE and U+FFFF.
 bool is_harmless(u32 code) {
-  const auto within = [code](u32 low, u32 high) { return code >= low && code <= high; };
-  return code >= 0x20 && !within(0x7F, 0x9F) && !within(0x200B, 0x200F) && !within(0x2028, 0x202E) &&
-         !within(0x2066, 0x2069) && !within(0xFFFE, 0xFFFF) && code != 0xFEFF && code != 0x61C;
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
+  return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CF && category != UTF8PROC_CATEGORY_ZL &&
+         category != UTF8PROC_CATEGORY_ZP && code != 0xFFFE && code != 0xFFFF;
 }
 
 std::string escape(char byte) {

@@ -24,13 +24,23 @@ class Batch : public InDirectory {
   }
 };
 
+TEST_F(Batch, MirrorsAHardLinkThatWasSplit) {
+  sh("ln -f src/x/1.gz src/y/1.gz; canon batch -q src out; cp -p src/x/1.gz copy; mv copy src/y/1.gz");
+  EXPECT_EQ(sh("stat -c %h out/y/1.gz; canon batch -q src out; stat -c %h out/y/1.gz"), "2\n1\n");
+}
+
+TEST_F(Batch, TakesOverAMirrorOfHardLinks) {
+  sh("cp -al src out; canon batch -q src out");
+  EXPECT_TRUE(is_mirrored());
+}
+
 TEST_F(Batch, MirrorsAndThenRests) {
   EXPECT_EQ(batch()["changed"], 8);
   EXPECT_TRUE(is_mirrored());
-  const std::string spans = "find out -type f -printf '%p %i %C@\\n' | sort";
-  const std::string before = sh(spans);
+  const std::string stamps = "find out -type f -printf '%p %i %C@\\n' | sort";
+  const std::string before = sh(stamps);
   EXPECT_EQ(batch()["resumed"], 9);
-  EXPECT_EQ(sh(spans), before);
+  EXPECT_EQ(sh(stamps), before);
 }
 
 TEST_F(Batch, RecordsDigestsPassesAndSettings) {

@@ -49,7 +49,7 @@ TEST_F(Commands, VerifyPrintsTheDocumentedJson) {
   EXPECT_EQ(json["schema"], 1);
   EXPECT_EQ(json["verdict"], "equivalent");
   EXPECT_EQ(json["noise"][0]["pass"], "gzip.mtime");
-  const std::string manual = contents(source_path("docs/verify.md"));
+  const std::string manual = contents(source_path("docs/guide/verify.md"));
   for (const auto& field : json.items()) EXPECT_THAT(manual, HasSubstr("`" + field.key() + "`"));
 }
 

@@ -38,7 +38,7 @@ bool check_laws(const Blob& input, std::string_view format) {
   std::string_view name = "input";
   if (format == "properties") name = "input.properties";
   if (format == "jar-manifest") name = "MANIFEST.MF";
-  const Handler* handler = find_handler(input, name);
+  const Handler* handler = find_handler(input, name, current_form);
   if (handler == nullptr || handler->name != format) return false;
   if (const std::string law = find_broken_law(input, name); !law.empty()) throw std::logic_error(law);
   return true;

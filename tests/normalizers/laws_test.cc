@@ -91,7 +91,8 @@ TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
           rm -rf root; mkdir -p root/opt/demo; cp $name.c root/opt/demo; make_rpm $name.rpm; make_deb $name.deb; done)");
   for (const std::string extension : {"tar", "zip", "cpio", "so", "deb", "rpm"}) {
     const Blob input = read_file("x." + extension);
-    const std::unique_ptr<Document> document = find_handler(input, "")->read(input, SizeBudget::unlimited());
+    const std::unique_ptr<Document> document =
+        find_handler(input, "", current_form)->read(input, SizeBudget::unlimited());
     EXPECT_NO_THROW(document->confirm(input, input)) << extension;
     EXPECT_THROW(document->confirm(input, read_file("y." + extension)), Bug) << extension;
   }
@@ -106,7 +107,7 @@ TEST(Registry, EveryPassHasAFixtureThatNeedsIt) {
 }
 
 TEST(Registry, EveryPassIsInTheManual) {
-  const std::string manual = contents(source_path("docs/passes.md"));
+  const std::string manual = sh(R"(cat "$source"/docs/reference/{passes.md,formats/*.md})");
   for (const PassInfo& pass : all_passes()) EXPECT_THAT(manual, HasSubstr("`" + std::string(pass.name) + "`"));
 }
 

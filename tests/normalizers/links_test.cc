@@ -49,6 +49,11 @@ std::vector<List> lists() {
       {"RpmMd", "printf '<sum>%s</sum><location href=\"pool/data.gz\"/>' $(hex sha256) | zstd >primary.xml.zst"},
       {"Base64", "printf 'path: data.gz\\nsha512: %s\\n' $(raw sha512 | base64 -w0) >latest.yml"},
       {"Integrity", "printf '<script src=pool/data.gz integrity=sha384-%s>' $(raw sha384 | base64) >index.html"},
+      {"Lzma", "printf 'Filename: pool/data.gz\\nSHA256: %s\\n' $(hex sha256) | xz -Flzma >Packages.lzma"},
+      {"Url", "echo \"pool/data.gz?h=sha256%3A$(hex sha256)\" >index.html"},
+      {"Colons", "openssl dgst -sha256 -c <pool/data.gz >pool/data.gz.sha256"},
+      {"WrappedBase64", "raw sha512 | base64 >pool/data.gz.sha512"},
+      {"Cksum", "cksum pool/data.gz >CKSUMS"},
       {"InATarball", "sha256sum pool/data.gz >desc; tar czf core.db desc; rm desc"},
       {"JdkImage", R"(printf '\xda\xda\xfe\xca' >modules; truncate -s 17M modules
                       printf '2|0|%s|pool/data.gz\n' $(hex sha512) >>modules)"},
@@ -67,6 +72,64 @@ TEST_F(Links, AChainOfListsFollowsInDirectoriesAsInTars) {
   EXPECT_EQ(sh("for side in a b; do canon normalize -q --profile compare -o c$side $side; done; diff -r ca cb; cd "
                "ca; sha512sum -c Release"),
             "SUMS: OK\n");
+}
+
+TEST_F(Links, AListProtectsAFileInAnotherOperand) {
+  EXPECT_EQ(
+      sh("mkdir pool dists; make_gzip >pool/x.gz; sha256sum pool/x.gz >dists/index; canon normalize -q pool dists;"
+         "sha256sum -c dists/index"),
+      "pool/x.gz: OK\n");
+}
+
+TEST_F(Links, ASignatureProtectsAllNamesOfItsFile) {
+  for (const std::string link : {"ln -s", "ln"}) {
+    sh("rm -rf d; mkdir d; cd d; make_gzip >a.gz; " + link + " a.gz b.gz; touch b.gz.sig; tar cf ../p.tar .");
+    const std::string before = contents("d/a.gz");
+    EXPECT_TRUE(sh("canon normalize -q d p.tar; cat d/a.gz; rm -r d/*; tar xf p.tar -C d; cat d/a.gz") ==
+                before + before)
+        << link;
+  }
+}
+
+TEST_F(Links, AnExcludedNameDoesNotHideItsHardLink) {
+  sh("for side in a b; do mkdir $side; (cd $side; echo $side >log; ln log program; tar cf ../$side.tar log program;"
+     "ls | cpio -o -H newc >../$side.cpio); done");
+  for (const std::string pair : {"a b", "a.tar b.tar", "a.cpio b.cpio"}) {
+    EXPECT_EQ(attempt("canon verify --exclude log " + pair).status, 1) << pair;
+    EXPECT_EQ(attempt("canon verify --exclude program " + pair).status, 1) << pair;
+  }
+  EXPECT_EQ(attempt("canon verify --exclude program --exclude log a.tar b.tar").status, 0);
+}
+
+TEST_F(Links, AFullCopyThatServesAsADebugFileStays) {
+  EXPECT_EQ(sh("mkdir d; { functions; echo 'int main(void) {}'; } | gcc -g -x c - -o d/full; cp d/full before;"
+               "strip -o d/p d/full; objcopy --add-gnu-debuglink=d/full d/p; canon normalize -q d; cmp before d/full;"
+               "canon normalize -q before; cmp -s before d/full || echo noisy"),
+            "noisy\n");
+}
+
+TEST_F(Links, ARecordedModuleHashStaysTrue) {
+  const std::string run = "java -p $m --add-modules a -m demo/p.Main";
+  sh(R"(echo 'module a {}' >module-info.java; javac -d a module-info.java; mkdir true
+        echo 'package p; public class Main { public static void main(String[] a) { System.out.print("ran"); } }' >Main.java
+        javac -d demo Main.java; echo 'Built-By: me' >manifest; jar cfm true/demo.jar manifest -C demo .
+        jar --create -f true/a.jar --hash-modules '.*' -p true -C a .; cp -r true false
+        echo 'Built-By: you' >manifest; jar cfm false/demo.jar manifest -C demo .)");
+  ASSERT_THAT(attempt("m=false; " + run + " 2>&1").out, HasSubstr("Hash of demo"));
+  EXPECT_EQ(attempt("canon verify true false").status, 1);
+  EXPECT_EQ(sh("canon normalize -q true; m=true; " + run), "ran");
+}
+
+TEST_F(Links, AJarInAClassDataArchiveStays) {
+  EXPECT_EQ(sh("make_jar; mkdir d; mv demo.jar d; java -XX:ArchiveClassesAtExit=d/demo.jsa -jar d/demo.jar >/dev/null;"
+               "canon normalize -q d; java -Xshare:on -XX:SharedArchiveFile=d/demo.jsa -jar d/demo.jar"),
+            "ran");
+}
+
+TEST_F(Links, TheFilesOfAGoModuleStay) {
+  EXPECT_EQ(sh("m=example.com/m@v1.0.0; mkdir -p $m; make_gzip >$m/x.gz; zip -qrD m.zip $m; canon normalize -q m.zip;"
+               "unzip -p m.zip $m/x.gz | cmp - $m/x.gz && echo same"),
+            "same\n");
 }
 
 TEST_F(Links, AListFollowsAnExcludedFile) {

@@ -1,4 +1,4 @@
-// The commands of the recipes in docs/ci.md, in the directories that each service gives them.
+// The commands of the recipes in docs/guide/ci.md, in the directories that each service gives them.
 #include "tests/kit.h"
 
 namespace canon::test {
@@ -21,7 +21,7 @@ class CiRecipe : public InDirectory, public testing::WithParamInterface<Recipe> 
     if (!config.empty()) put("project/canon.conf", config);
     put("commands.rb", "text = File.read(ARGV[0], encoding: 'UTF-8')\nrecipe = YAML.load(text[/^## " +
                            GetParam().service + ".*?^```yaml\\n(.*?)^```/m, 1])\nputs " + GetParam().commands);
-    sh(R"(ruby -ryaml commands.rb "$source/docs/ci.md" >job.sh; cd project; git init -q; git add .
+    sh(R"(ruby -ryaml commands.rb "$source/docs/guide/ci.md" >job.sh; cd project; git init -q; git add .
           git -c user.name=demo -c user.email=demo@example.org commit -qm demo)");
     return attempt(GetParam().checkout + "; GITHUB_STEP_SUMMARY=summary sh -e ../job.sh; ls canon.{xml,md,html}");
   }
@@ -41,7 +41,7 @@ TEST_P(CiRecipe, FailsOnADifference) {
 }
 
 TEST_P(CiRecipe, ReadsTheConfigFile) {
-  const Ran ran = run(differing_build, sh(R"(sed -n '/^```toml/,/^```$/{/^```/!p}' "$source/docs/ci.md")"));
+  const Ran ran = run(differing_build, sh(R"(sed -n '/^```toml/,/^```$/{/^```/!p}' "$source/docs/guide/ci.md")"));
   EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
 }
 

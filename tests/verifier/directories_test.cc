@@ -27,6 +27,7 @@ TEST_P(Directories, GetTheVerdictOfTheirTars) {
   EXPECT_EQ(ran.status, edit.status);
   EXPECT_THAT(ran.out, HasSubstr(edit.mentions));
   EXPECT_EQ(attempt("canon verify a.tar b.tar").status, edit.status);
+  EXPECT_EQ(sh("canon digest --tree a b | cut -c-64 | uniq | wc -l"), edit.status == 0 ? "1\n" : "2\n");
   EXPECT_EQ(attempt("canon normalize -o copy b; canon verify b copy").status, 0);
 }
 
@@ -43,7 +44,7 @@ INSTANTIATE_TEST_SUITE_P(
             "Capability",
             R"(py 'import os; os.setxattr("file", "security.capability", struct.pack("<2I12x", 0x2000001, pick(1, 2)))')",
             1, "security.capability", true},
-        Edit{"HardLink", "[ $side = a ] || ln -f file sub/file", 1, "hard link to"},
+        Edit{"HardLink", "[ $side = a ] || ln -f file sub/file", 1, "hard link target"},
         Edit{"NamedLikeATemporaryFile", "[ $side = a ] || touch .canon-000000000000000000000000.tmp", 1, "only in B"},
         Edit{"StaleBytecode",
              "echo 'x = 1' >m.py; stamp .; python3 -m compileall -q m.py; time=$(pick $time 5) stamp m.py", 1,

@@ -59,7 +59,7 @@ Both<Blob> read_both(const Both<std::string>& paths) {
 void compare_contents(const Both<std::string>& paths, const std::function<Node(size_t, const Blob&)>& canonicalize_side,
                       bool depends_on_others, const Policy& policy, PairResult& result) {
   const Both<Blob> inputs = read_both(paths);
-  const Handler* handler = find_handler(inputs[0], base_name(paths[0]));
+  const Handler* handler = find_handler(inputs[0], base_name(paths[0]), policy.form);
   result.file.is_package = handler != nullptr && is_one_of(handler->name, {"deb", "rpm"});
   const bool is_identical = inputs[0] == inputs[1];
   if (is_identical && !depends_on_others) return;
@@ -87,28 +87,18 @@ void compare_files(const Both<std::string>& paths, const Policy& policy, PairRes
   compare_contents(paths, canonicalize_side, false, policy, result);
 }
 
-// What an archive of the directory would record about an entry, apart from the noise.
-Description describe_entry(const Directory& directory, size_t entry) {
-  const std::string path = directory.path(entry);
-  return naming_failures(path, [&] {
-    if (!directory.entries()[entry].error.empty()) throw Failure(directory.entries()[entry].error);
-    const FileStatus& status = directory.status(entry);
-    std::vector<Field> fields{type_field(status.st_mode, "")};
-    if (S_ISLNK(status.st_mode)) {
-      fields.push_back(plain_field("target", read_link(path)));
-    } else {
-      fields.push_back(mode_field(directory.fixed_mode(entry)));
-    }
-    if (kind_of(status) == FileKind::special) fields.push_back(plain_field("device", std::to_string(status.st_rdev)));
-    if (directory.first_name_of(entry) != entry)
-      fields.push_back(plain_field("hard link to", std::string(directory.name(directory.first_name_of(entry)))));
-    for (const auto& [name, value] : artifact_attributes(path)) {
-      const bool is_text = printable(value) == value;
-      fields.push_back(plain_field("extended attribute " + name, is_text ? '"' + value + '"' : "0x" + hex(value),
-                                   name.starts_with("user.") ? Cause::content : Cause::permissions));
-    }
-    return with_fields(std::move(fields));
-  });
+Description describe(const EntryMetadata& entry) {
+  std::vector<Field> fields{type_field(entry.mode, ""),
+                            S_ISLNK(entry.mode) ? plain_field("target", entry.link_target) : mode_field(entry.mode),
+                            plain_field("device", std::to_string(entry.device)),
+                            plain_field("hard link target", entry.hard_link_target)};
+  for (const auto& [name, value] : entry.attributes) {
+    const bool is_text = printable(value) == value;
+    fields.push_back(plain_field("extended attribute " + name, is_text ? '"' + value + '"' : "0x" + hex(value),
+                                 name.starts_with("user.") ? Cause::content : Cause::permissions));
+  }
+  fields.push_back(plain_field("owner", entry.owner, Cause::permissions));
+  return with_fields(std::move(fields));
 }
 
 class DirectoryComparison {
@@ -195,19 +185,10 @@ class DirectoryComparison {
     const auto add = [&](const FieldDifference& difference) {
       if (!std::exchange(differs, true) || is_same_kind) result.add_difference(explain_field(difference, nullptr));
     };
-    for_each_difference(describe_entry(a, entries[0]), describe_entry(b, entries[1]), add);
-    if (!a.owners_are_noise() || !b.owners_are_noise())
-      for_each_difference(describe_owner(a, entries[0]), describe_owner(b, entries[1]), add);
+    for_each_difference(describe(a.metadata_of(entries[0])), describe(b.metadata_of(entries[1])), add);
     if (differs || a.status(entries[0]).st_mode == b.status(entries[1]).st_mode) return;
     result.file.verdict = std::max(result.file.verdict, Verdict::equivalent);
     result.explanation.add_noise(result.location, umask_pass.name, "mode");
-  }
-
-  // As in an archive, one owner throughout stands for root.
-  static Description describe_owner(const Directory& directory, size_t entry) {
-    const FileStatus& status = directory.status(entry);
-    const std::string owner = directory.owners_are_noise() ? "0:0" : fmt::format("{}:{}", status.st_uid, status.st_gid);
-    return with_fields({plain_field("owner", owner, Cause::permissions)});
   }
 
   const Policy& policy_;

@@ -212,6 +212,12 @@ bool has_end_record(const Blob& bytes, u16 longest_comment) {
   return find_end_record(bytes, longest_comment, false).has_value();
 }
 
+bool directory_mentions(const Blob& bytes, std::string_view text) {
+  Archive archive;
+  const CentralDirectory directory = read_end_records(bytes, archive);
+  return bytes.read(directory.end - directory.size, directory.size).find(text) != std::string::npos;
+}
+
 Archive read(const Blob& bytes, SizeBudget& budget) {
   Archive archive;
   archive.original_bytes = bytes;

@@ -67,6 +67,8 @@ struct Archive {
 bool has_magic(std::string_view head);
 // Whether the file ends in an end record with a comment of at most `longest_comment` bytes.
 bool has_end_record(const Blob& bytes, u16 longest_comment);
+// Whether these bytes occur in the central directory. It is much cheaper than `read`.
+bool directory_mentions(const Blob& bytes, std::string_view text);
 Archive read(const Blob& bytes, SizeBudget& budget = SizeBudget::unlimited());
 Blob write(const Archive& archive);
 // Throws Bug unless libarchive lists the same entries in `written`.

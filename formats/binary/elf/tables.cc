@@ -101,20 +101,9 @@ void add_user(const Reader& file, const Section& user, SymbolTable& table) {
 
 }  // namespace
 
-u32 sysv_hash(std::string_view name) {
-  u32 hash = 0;
-  for (const char c : name) {
-    hash = (hash << 4U) + static_cast<u8>(c);
-    hash = (hash ^ (hash >> 24U & 0xF0U)) & 0x0FFFFFFFU;
-  }
-  return hash;
-}
+u32 sysv_hash(std::string_view name) { return static_cast<u32>(elf_hash(std::string(name).c_str())); }
 
-u32 gnu_hash(std::string_view name) {
-  u32 hash = 5381;
-  for (const char c : name) hash = hash * 33 + static_cast<u8>(c);
-  return hash;
-}
+u32 gnu_hash(std::string_view name) { return static_cast<u32>(elf_gnu_hash(std::string(name).c_str())); }
 
 std::optional<SymbolTable> read_symbol_table(const Reader& file, u32 type) {
   const Section* section = file.find_type(type);

@@ -109,7 +109,7 @@ std::optional<Refusal> find_obstacle(const Archive& archive, const Policy& polic
     return Refusal{"the APK is signed, and the signature covers every byte", "--enable signature drops the signature"};
   }
   if (std::optional<Refusal> declined = decline_trailer(archive.trailer, policy)) return declined;
-  if (!policy.preserve_signed) return std::nullopt;
+  if (!policy.preserves_signed()) return std::nullopt;
   if (archive.comment.starts_with("signed by SignApk"))
     return Refusal{"the zip is signed in its comment, and the signature covers every byte", {}};
   for (const Entry& entry : archive.entries) {
@@ -132,8 +132,8 @@ std::optional<Refusal> find_content_signature(const Archive& archive, const Poli
            (name.starts_with("META-INF/") && (name.ends_with("signatures.xml") || name.ends_with("/cose.sig")));
   };
   constexpr const char* reason = "the archive is signed, so the files in it stay as they are";
-  if (policy.preserve_signed && has_entry(archive, is_other_signature)) return Refusal{reason, {}};
-  if (policy.preserve_signed && !policy.enables(signature_pass.name) && is_signed_jar(archive)) {
+  if (policy.preserves_signed() && has_entry(archive, is_other_signature)) return Refusal{reason, {}};
+  if (policy.preserves_signed() && !policy.enables(signature_pass.name) && is_signed_jar(archive)) {
     return Refusal{reason, "--enable signature drops the signature"};
   }
   return std::nullopt;
@@ -156,13 +156,20 @@ std::vector<bool> find_must_be_stored(const Zip& zip) {
   return must;
 }
 
-std::optional<std::string_view> find_hashed_prefix(const Archive& archive) {
-  if (archive.prefix.head(2) == "JM") return "classes/";
-  const bool is_module = has_entry(archive, [](std::string_view name) {
-    return name == "module-info.class" ||
-           (name.starts_with("META-INF/versions/") && name.ends_with("/module-info.class"));
-  });
-  return is_module ? std::optional<std::string_view>("") : std::nullopt;
+std::optional<HashedEntries> find_hashed_entries(const Archive& archive, const Context& context) {
+  static const Regex go_module_file(R"([^/@]+\.[^@]+@v[0-9]+\.[0-9]+\.[0-9]+[^/]*/.*)");
+  if (!archive.entries.empty() && go_module_file.match(archive.entries[0].name))
+    return HashedEntries{"", "go.sum files record a hash that covers this file", context.has_go_sum_nearby()};
+  const bool is_jmod = archive.prefix.head(2) == "JM";
+  const bool is_module = is_jmod || has_entry(archive, [](std::string_view name) {
+                           return name == "module-info.class" ||
+                                  (name.starts_with("META-INF/versions/") && name.ends_with("/module-info.class"));
+                         });
+  // A plain jar on the module path is an automatic module, and can have its hash recorded too.
+  const bool is_recorded = (is_module || has_extension(context.name, ".jar")) && context.has_module_hashes_nearby();
+  if (!is_module && !is_recorded) return std::nullopt;
+  return HashedEntries{is_jmod ? "classes/" : "", "another Java module may record a hash that covers this file",
+                       is_recorded};
 }
 
 // Android reads a jar manifest only for its digests, and a signer adds the manifest if there was none.

@@ -67,7 +67,7 @@ Description describe(const Zip& zip, const Policy& /*policy*/) {
   description.fields = {
       plain_field("launcher", is_short_text ? launcher : fingerprint(archive.prefix)),
       plain_field("zip comment", archive.comment),
-      plain_field("bytes after the end", fingerprint(archive.trailer)),
+      plain_field("data after the end", fingerprint(archive.trailer)),
       noise_field("signature", fingerprint(archive.signing_block), signature_pass.name),
   };
   description.fields.back().remark = signature_remark;

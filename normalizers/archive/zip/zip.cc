@@ -40,7 +40,7 @@ Parts parts(Zip& zip, const Context& context) {
   const std::vector<u32> new_times = fixed_dos_times(zip.archive, context.clock);
   const bool times_move = context.policy.enables(time_pass.name);
   const bool drops_signature = context.policy.enables(signature_pass.name) && is_signed_jar(zip.archive);
-  const std::optional<std::string_view> hashed_prefix = find_hashed_prefix(zip.archive);
+  const std::optional<HashedEntries> hashed = find_hashed_entries(zip.archive, context);
   Parts parts;
   parts.signed_contents = find_content_signature(zip.archive, context.policy);
   parts.list.reserve(entries.size());
@@ -52,8 +52,11 @@ Parts parts(Zip& zip, const Context& context) {
     if (!hidden && (entry.size > 0 || !S_ISDIR(entry.mode()))) part.content = &zip.contents[i].now;
     if (parts.signed_contents) part.use = Part::Use::covered_by_signature;
     if (!entry.can_unpack() || !S_ISREG(entry.mode())) part.use = Part::Use::opaque;
-    if (hashed_prefix && entry.name.starts_with(*hashed_prefix))
-      part.kept_because = "another Java module may record a hash that covers this file";
+    if (hashed && entry.name.starts_with(hashed->prefix)) {
+      part.kept_because = hashed->reason;
+      // Normalizing the file for a comparison would hide that the recorded hash is false on one side.
+      if (hashed->is_recorded && !context.policy.preserves_signed()) part.use = Part::Use::opaque;
+    }
     if (S_ISLNK(entry.mode())) part.link_target = zip.contents[i].now.head(4 * kib);
     part.time = time_of(entry);
     part.time_is_local = !has_exact_time(entry);
@@ -97,7 +100,7 @@ void choose_encoding(Zip& zip, const Context& context) {
     // Its reader refuses it, so it must not become equal to a stored one.
     const bool stays_deflated = entry.method == deflated && must_be_stored[i];
     const bool is_edited = entry.method == deflated && context.parts_with_passes[i];
-    if (is_edited || (entry.method == deflated && i == record) || (policy.store && entry.can_unpack())) {
+    if (is_edited || (entry.method == deflated && i == record) || (policy.stores() && entry.can_unpack())) {
       repack(entry, zip.contents[i], policy.level_or(zip.level));
       if (stays_deflated && entry.method == stored) frame_as_deflated(entry);
     }
@@ -106,7 +109,7 @@ void choose_encoding(Zip& zip, const Context& context) {
       repack(entry, zip.contents[i], std::nullopt);
     reset_header_fields(entry);
   });
-  if (!policy.store) return align_for_android(archive);
+  if (policy.profile == Profile::ship) return align_for_android(archive);
   archive.offsets_count_prefix = true;
   for (Entry& entry : archive.entries) {
     entry.alignment = 0;

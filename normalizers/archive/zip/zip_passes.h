@@ -59,8 +59,13 @@ void align_for_android(Archive& archive);
 std::vector<bool> find_must_be_stored(const Zip& zip);
 // Whether the entry is the "mimetype" of an EPUB or an OpenDocument file.
 bool is_media_type(const Zip& zip, size_t entry);
-// The entries whose names start with this go into a Java module's hash. None when the archive is no module.
-std::optional<std::string_view> find_hashed_prefix(const Archive& archive);
+// The entries that go into the hash of a Java module or a Go module.
+struct HashedEntries {
+  std::string_view prefix;
+  std::string_view reason;
+  bool is_recorded;  // A file that holds such hashes lies nearby.
+};
+std::optional<HashedEntries> find_hashed_entries(const Archive& archive, const Context& context);
 void drop_signers_manifest(Zip& zip);
 
 // The index of RECORD, if the archive is a wheel.

@@ -28,7 +28,7 @@ Program read(const Blob& bytes) {
 }
 
 std::optional<Refusal> decline(const Program& program, const Policy& policy) {
-  if (policy.preserve_signed && is_debug_file(*program.file))
+  if (policy.preserves_signed() && is_debug_file(*program.file))
     return Refusal{"rewriting a separate debug file would invalidate the .gnu_debuglink checksum in the stripped file",
                    {}};
   return find_obstacle(*program.file);

@@ -94,7 +94,7 @@ void choose_encoding(Deb& doc, const Context& context) {
   auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper);
   for (deb::Tarball* tarball : doc.tarballs()) {
     tar::canonicalize_headers(tarball->archive, wrapper != nullptr ? std::optional(tar::Dialect::gnu) : std::nullopt);
-    const Codec codec = context.policy.store ? Codec::none : tarball->stream.encoding.codec;
+    const Codec codec = context.policy.stores() ? Codec::none : tarball->stream.encoding.codec;
     tarball->stream = {};
     Encoding& encoding = tarball->stream.encoding = {codec, context.policy.level_or(default_level(codec))};
     encoding.zstd_size_if_small = true;

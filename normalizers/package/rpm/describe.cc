@@ -127,7 +127,7 @@ Description describe(const Package& package, const Policy& policy) {
                     package.is_source() ? source_owner_pass.name : ""),
         time_field("time", static_cast<i64>(parse_number(value(RPMTAG_FILEMTIMES)).value_or(0)), time_pass.name),
         plain_field("target", value(RPMTAG_FILELINKTOS)),
-        plain_field("hard link to", data_owners[i] == i ? "" : paths[data_owners[i]]),
+        plain_field("hard link target", data_owners[i] == i ? "" : paths[data_owners[i]]),
         plain_field("capabilities", value(RPMTAG_FILECAPS), Cause::permissions),
         plain_field("size of the ghost", is_ghost(header, i) ? value(package.sizes_tag()) : "")};
     for (const rpmTagVal tag : {RPMTAG_FILEFLAGS, RPMTAG_FILEVERIFYFLAGS, RPMTAG_FILELANGS, RPMTAG_FILERDEVS})

@@ -145,7 +145,7 @@ void choose_encoding(Package& package, const Context& context) {
   Header& header = package.header;
   Encoding& encoding = package.stream.encoding;
   package.stream.packed.reset();
-  if (context.policy.store) {
+  if (context.policy.stores()) {
     encoding.codec = Codec::none;
     drop_tags<RPMTAG_PAYLOADCOMPRESSOR, RPMTAG_PAYLOADFLAGS>(package);
     return drop_codec_requirement(header);

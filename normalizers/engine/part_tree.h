@@ -1,0 +1,58 @@
+// The parts of a container, as a tree.
+#pragma once
+
+#include <map>
+
+#include "normalizers/engine/format.h"
+#include "normalizers/engine/tree.h"
+
+namespace canon {
+
+class PartTree final : public Tree {
+ public:
+  PartTree(const Parts& parts, const Location& container, const Policy& policy)
+      : parts_(parts.list), lists_build_ids_(parts.lists_build_ids), container_(container), policy_(policy) {
+    if (std::ranges::count(parts_, Part::Use::alias, &Part::use) == 0) return;
+    for (size_t i = 0; i < size(); ++i) {
+      if (parts_[i].use != Part::Use::alias) visited_names_.emplace(parts_[i].content, i);
+    }
+    // A comparison may leave out a hard-linked file only if all its names are excluded. Ship leaves it alone if one is.
+    for (size_t i = 0; i < size() && !policy.excludes.empty(); ++i) {
+      if (parts_[i].use == Part::Use::alias && policy.is_excluded(location(i)) != policy.drops_excluded() &&
+          policy.is_excluded(location(visited_name_of(i))) == policy.drops_excluded())
+        deciding_names_.emplace(visited_name_of(i), i);
+    }
+  }
+
+  // The location of the name that decides whether --exclude applies to this file.
+  Location location_for_patterns(size_t entry) const {
+    const auto found = deciding_names_.find(entry);
+    return location(found != deciding_names_.end() ? found->second : entry);
+  }
+
+  bool is_on_disk() const override { return false; }
+  size_t size() const override { return parts_.size(); }
+  std::string_view name(size_t entry) const override { return parts_[entry].name; }
+  Location location(size_t entry) const override { return container_.member(parts_[entry].name); }
+  std::string link_target(size_t entry) const override { return parts_[entry].link_target; }
+  std::optional<TreeFile> open(size_t entry) const override {
+    const Part& part = parts_[entry];
+    if (part.content == nullptr) return std::nullopt;
+    return TreeFile{*part.content, part.time, part.new_time, part.time_is_local, part.can_change(policy_)};
+  }
+  size_t visited_name_of(size_t entry) const override {
+    const auto found = visited_names_.find(parts_[entry].content);
+    return parts_[entry].use == Part::Use::alias && found != visited_names_.end() ? found->second : entry;
+  }
+  bool lists_build_ids() const override { return lists_build_ids_; }
+
+ private:
+  const std::vector<Part>& parts_;
+  bool lists_build_ids_;
+  const Location& container_;
+  const Policy& policy_;
+  std::unordered_map<const Blob*, size_t> visited_names_;
+  std::map<size_t, size_t> deciding_names_;
+};
+
+}  // namespace canon
