@@ -147,7 +147,7 @@ TEST_F(Links, ACommitIdOrAListOfAbsentDownloadsProtectsNothing) {
 TEST_F(Links, ADebugFileKeepsItsProgramsBuildId) {
   sh("mkdir t; functions | gcc -g -shared -fPIC -x c - -o t/libf.so; cp t/libf.so alone.so; objcopy "
      "--only-keep-debug t/libf.so t/f.debug;"
-     "tar cf t.tar t; canon normalize -q t t.tar alone.so; mkdir x; tar xf t.tar -C x");
+     "tar cf t.tar t; canon normalize -q t t.tar; canon normalize -q alone.so; mkdir x; tar xf t.tar -C x");
   const auto id_of = [](const std::string& file) {
     return sh("readelf -n " + file + " 2>/dev/null | grep 'Build ID'");
   };
