@@ -54,7 +54,7 @@ TEST_F(Compat, AddDetTellsUnsupportedFilesFromErrors) {
        std::vector<std::pair<std::string, std::string>>{{"seq 99 >t/x.gz", "010"},
                                                         {"seq 99 >t/x.GZ", "000"},
                                                         {"echo >t/x.gz", "110"},
-                                                        {"gzip -n <data | head -c 20 >t/x.gz", "000"},
+                                                        {"gzip -n <data >t/x.gz; truncate -s 20 t/x.gz", "000"},
                                                         {"head -c 20 old/p.gz >t/x.gz", "010"},
                                                         {"seq 99 >t/x.a", "010"},
                                                         {"head -c 20 old/p.a >t/x.a", "010"},

@@ -119,7 +119,7 @@ TEST_F(Results, BytecodeInAZipStaysValidForZipimport) {
 TEST_F(Results, AManifestStaysWhereJarInputStreamFindsIt) {
   EXPECT_EQ(
       sh(R"(mkdir META-INF; echo 'Manifest-Version: 1.0' | tee META-INF/MANIFEST.MF mimetype >'[Content_Types].xml'
-                  zip -q -nw p.jar META-INF/ META-INF/MANIFEST.MF mimetype '[Content_Types].xml'; canon normalize -q p.jar; unzip -Z1 p.jar | head -2)"),
+                  zip -q -nw p.jar META-INF/ META-INF/MANIFEST.MF mimetype '[Content_Types].xml'; canon normalize -q p.jar; unzip -Z1 p.jar | sed -n 1,2p)"),
       "META-INF/\nMETA-INF/MANIFEST.MF\n");
 }
 
