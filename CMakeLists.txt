@@ -48,7 +48,7 @@ function(add_layer name)
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                          # Clang warns about std::stable_sort in libstdc++ 12.
                          $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
-  target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <fmt/core.h>)
+  target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <optional> <set> <span> <fmt/format.h> <fmt/ranges.h>)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate
@@ -59,6 +59,11 @@ add_layer(normalizers canon_formats PkgConfig::libmagic)
 add_layer(workspace canon_normalizers)
 add_layer(loader canon_formats)
 add_layer(verifier canon_workspace canon_loader)
+# The HTML report needs no other file, so its style sheet is compiled in.
+file(READ verifier/reports/style.css style_sheet)
+file(CONFIGURE OUTPUT generated/style_sheet.inc CONTENT "R\"css(@style_sheet@)css\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verifier/reports/style.css)
+target_include_directories(canon_verifier PRIVATE ${PROJECT_BINARY_DIR}/generated)
 add_layer(cli canon_verifier CLI11::CLI11)
 target_include_directories(canon_cli SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 set_source_files_properties(cli/framework/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")

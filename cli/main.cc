@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cli/compat/compat.h"
 #include "cli/framework/command.h"
 #include "support/os/temporary_file.h"
 
@@ -14,5 +15,7 @@ int main(int argc, char** argv) {
   // libarchive converts each zip entry's time, and without TZ the C library looks for the zone's file every time.
   setenv("TZ", "UTC0", 1);
   canon::defer_signals_while_writing();
-  return canon::cli::run({argv, argv + argc});
+  const std::vector<std::string> words(argv, argv + argc);
+  if (const std::optional<int> status = canon::cli::run_as_other_tool(words)) return *status;
+  return canon::cli::run(words);
 }

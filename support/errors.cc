@@ -7,9 +7,9 @@
 
 namespace canon {
 
-OutOfRange::OutOfRange(std::uint64_t offset, std::uint64_t size, std::uint64_t total)
-    : Malformed(fmt::format("truncated or corrupt: a field needs {} bytes at offset {} of a part that has only {}",
-                            size, offset, total)) {}
+OutOfRange::OutOfRange(std::string_view field, std::uint64_t offset, std::uint64_t size, std::uint64_t total)
+    : Malformed(fmt::format("truncated or corrupt: {} needs {} byte{} at offset {}, but the data ends at offset {}",
+                            field, size, size == 1 ? "" : "s", offset, total)) {}
 
 void fail_with_errno(std::string_view action) {
   const int code = errno;

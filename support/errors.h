@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -12,9 +13,9 @@ struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A read outside the input. The reader does not know the format, so the engine adds its name to the message.
+// A read outside the input. The engine adds the format's name to the message.
 struct OutOfRange : Malformed {
-  OutOfRange(std::uint64_t offset, std::uint64_t size, std::uint64_t total);
+  OutOfRange(std::string_view field, std::uint64_t offset, std::uint64_t size, std::uint64_t total);
 };
 
 // Valid input of a kind that canon does not rewrite. The file is declined, which is no error.
@@ -38,6 +39,20 @@ struct LimitExceeded : Failure {
 
 inline void require(bool condition, const char* cause) {
   if (!condition) throw Malformed(cause);
+}
+
+// The result of `work`, or none when its input is corrupt, of an unsupported kind or past a limit. It serves a side
+// look at a file. The engine reports the fault when it gets to that file itself.
+auto if_readable(const auto& work) -> std::optional<decltype(work())> {
+  try {
+    return work();
+  } catch (const Malformed&) {
+    return std::nullopt;
+  } catch (const Unsupported&) {
+    return std::nullopt;
+  } catch (const LimitExceeded&) {
+    return std::nullopt;
+  }
 }
 
 [[noreturn]] void fail_with_errno(std::string_view action);

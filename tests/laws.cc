@@ -62,7 +62,7 @@ bool is_lossless(const Blob& input, std::string_view name) {
   SizeBudget budget(size_limit);
   std::unique_ptr<Document> document;
   try {
-    if (handler != nullptr) document = handler->read(input, budget);
+    if (handler != nullptr) document = handler->read(input, name, current_form, budget);
   } catch (const Malformed&) {
     return true;
   } catch (const Unsupported&) {

@@ -11,7 +11,7 @@ namespace canon {
 
 void FileResult::take_from(Node& node) {
   changed = node.changed();
-  format = node.handler != nullptr ? node.handler->name : "";
+  format = node.format;
   bad_ = node.refusal() != nullptr && node.refusal()->kind != Notice::Kind::declined;
   notices = std::move(node.notices);
   applied = std::move(node.applied);

@@ -34,8 +34,6 @@ Json to_json(const std::string& path, const LoadOrder& listing) {
   return {{"path", json_text(path)}, {"dynamic", listing.is_dynamic}, {"libraries", libraries}};
 }
 
-bool is_directory(const std::string& path) { return kind_of(file_status(path)) == FileKind::directory; }
-
 Status run(const Arguments& arguments) {
   const std::string root = arguments.get(root_option).value_or("");
   if (!root.empty() && !naming_failures(root, [&] { return is_directory(root); }))

@@ -27,8 +27,6 @@ Digested input_at(const Location& location, bool named, std::string error = {}) 
   return input;
 }
 
-bool is_directory(const std::string& path) { return kind_of(file_status(path)) == FileKind::directory; }
-
 std::vector<Digested> inputs_named(const Arguments& arguments, const Policy& policy) {
   std::vector<Digested> inputs;
   for (const std::string& path : arguments.operands) {

@@ -45,7 +45,7 @@ std::string choices_of(const Option& option) {
   if (option.value == "PASSES") {
     for (const PassInfo& pass : all_passes()) names.push_back(pass.name);
   } else {
-    for (const Handler& handler : handlers()) names.push_back(handler.name);
+    names = format_names();
   }
   return join(names, " ");
 }

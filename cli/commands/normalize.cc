@@ -36,8 +36,7 @@ Json to_json(const FileResult& result) {
 }
 
 void restrict_formats(Policy& policy, const std::vector<std::string>& formats) {
-  std::vector<std::string_view> known;
-  for (const Handler& handler : handlers()) known.push_back(handler.name);
+  const std::vector<std::string_view> known = format_names();
   for (const std::string& format : formats) {
     if (std::ranges::count(known, format) == 0)
       throw Failure(fmt::format("--only takes {}, not '{}'", join(known, ", "), format));

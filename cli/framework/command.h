@@ -85,7 +85,7 @@ inline constexpr std::string_view about_canon =
 inline constexpr std::string_view exit_statuses =
     "0 done, identical or equivalent; 1 different, changes found by --check, or a missing library; 2 trouble.";
 std::string version_text();
-// The whole program. `words` starts with the name that it was called by.
+// Runs one of canon's own commands. `words` starts with the name that the program was called by.
 int run(const std::vector<std::string>& words);
 
 }  // namespace canon::cli

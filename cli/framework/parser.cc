@@ -4,7 +4,6 @@
 #include <CLI/CLI.hpp>
 #include <sstream>
 
-#include "cli/compat/compat.h"
 #include "cli/framework/command.h"
 #include "cli/framework/config.h"
 #include "cli/framework/output.h"
@@ -95,7 +94,6 @@ std::optional<u64> Arguments::get(const SizeOption& option) const {
 }
 
 int run(const std::vector<std::string>& words) {
-  if (const std::optional<int> status = run_as_other_tool(words)) return *status;
   try {
     const Status status = parse_and_run(words);
     flush_output();

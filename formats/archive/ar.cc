@@ -19,7 +19,7 @@ constexpr u64 longest_name = 4096;
 
 Header read_header(const Blob& bytes, u64 at) {
   require(fits(at, header_size, bytes.size()), "truncated in a member's header");
-  const std::string text = bytes.read(at, header_size);
+  const std::string text = bytes.read(at, header_size, "a member header");
   require(text.ends_with(header_end), "a member's header is corrupt");
   Cursor cursor(text);
   const auto field = [&](size_t width) {
@@ -59,7 +59,7 @@ Member read_member(const Blob& bytes, u64& at, bool thin) {
   require(stated_size.has_value(), "a member's size is not a number");
   const u64 size = thin && member.role == Role::file ? 0 : stated_size.value_or(0);
   require(fits(at + header_size, size, bytes.size()), "truncated in a member");
-  member.data = bytes.slice(at + header_size, size);
+  member.data = bytes.slice(at + header_size, size, "a member's data");
   at += header_size + size;
   if (size % 2 != 0) member.padding = at < bytes.size() ? std::optional(bytes.read(at++, 1)[0]) : std::nullopt;
   return member;
@@ -71,7 +71,7 @@ std::string resolve_name(const Member& member, std::string_view table) {
   if (name.starts_with("#1/") && name.size() > 3) {
     const std::optional<u64> size = parse_number(name.substr(3));
     require(size && *size <= longest_name, "a member's name is corrupt");
-    return std::string(until_nul(member.data.read(0, size.value_or(0))));
+    return std::string(until_nul(member.data.read(0, size.value_or(0), "a member's long name")));
   }
   std::string_view resolved = name;
   if (name.starts_with('/')) {

@@ -50,7 +50,7 @@ u64 leading_zeros(const Blob& bytes) { return common_prefix(bytes, Blob::zeros(b
 Entry read_entry(const Blob& bytes, u64& at, const StrippedSize& stripped_size) {
   const std::string header = bytes.from(at).head(longest_header);
   require(header.size() >= magic_size, "truncated before the end of its cpio archive");
-  Cursor cursor(header);
+  Cursor cursor(header, "an entry header");
   const auto* magic = std::ranges::find(magics, cursor.take(magic_size));
   require(magic != magics.end(), "a cpio header is corrupt");
   Entry entry;
@@ -63,9 +63,10 @@ Entry read_entry(const Blob& bytes, u64& at, const StrippedSize& stripped_size) 
   });
   at += cursor.position();
   const auto take_aligned = [&](u64 size) {
-    Blob taken = bytes.slice(at, size);
+    Blob taken = bytes.slice(at, size, "an entry's name or data");
     const u64 padding = padding_to(at + size, alignment_of(entry));
-    if (!all_zero(bytes.read(at + size, padding))) throw Unsupported("the padding of a cpio entry holds data");
+    if (!all_zero(bytes.read(at + size, padding, "an entry's padding")))
+      throw Unsupported("the padding of a cpio entry holds data");
     at += size + padding;
     return taken;
   };

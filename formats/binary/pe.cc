@@ -21,12 +21,12 @@ bool is_known_machine(u16 machine) {
 std::optional<u64> end_of_symbols(std::string_view coff, const Blob& bytes) {
   const u64 strings = load<u32>(coff, 8) + symbol_size * load<u32>(coff, 12);
   if (load<u32>(coff, 8) == 0 || !fits(strings, 4, bytes.size())) return std::nullopt;
-  return strings + std::max<u64>(load<u32>(bytes.read(strings, 4), 0), 4);
+  return strings + std::max<u64>(load<u32>(bytes.read(strings, 4, "the string table"), 0), 4);
 }
 
 void read_sections(File& file, u64 coff_offset, std::string_view coff) {
   const u64 start = coff_offset + coff_size + load<u16>(coff, 16);
-  const std::string table = file.bytes.read(start, section_size * load<u16>(coff, 2));
+  const std::string table = file.bytes.read(start, section_size * load<u16>(coff, 2), "the section table");
   file.end = std::max(start + table.size(), end_of_symbols(coff, file.bytes).value_or(0));
   for (Cursor cursor(table); !cursor.done();) {
     const std::string_view row = cursor.take(section_size);
@@ -34,7 +34,7 @@ void read_sections(File& file, u64 coff_offset, std::string_view coff) {
                           load<u32>(row, 16)};
     if (section.offset == 0 || section.size == 0) continue;
     if (section.offset < start + table.size()) throw Unsupported("a section overlaps its headers");
-    require_range(section.offset, section.size, file.bytes.size());
+    require_range(section.offset, section.size, file.bytes.size(), "a section");
     file.end = std::max(file.end, section.offset + section.size);
     file.sections.push_back(section);
   }
@@ -65,7 +65,7 @@ void read_debug_table(File& file, const Table& table) {
   constexpr u16 portable_pdb = 0x504D;  // Its "time" is part of the id that finds the PDB.
   if (table.size > most_rows * row_size) throw Unsupported("the PE debug table is unusually large");
   for (u64 at = table.offset; fits(at - table.offset, row_size, table.size); at += row_size) {
-    const std::string row = file.bytes.read(at, row_size);
+    const std::string row = file.bytes.read(at, row_size, "the debug directory");
     if (load<u32>(row, 12) == reproducible_type) file.times_are_hashes = true;
     if (load<u16>(row, 10) != portable_pdb) file.times.push_back(at + 4);
     file.end = std::max(file.end, u64{load<u32>(row, 24)} + load<u32>(row, 16));
@@ -132,11 +132,12 @@ File read(const Blob& bytes) {
     return file;
   }
   const u64 coff_offset = bytes.head(2) == "MZ" ? u64{4} + file.word(header_pointer) : 0;
-  const std::string coff = bytes.read(coff_offset, coff_size);
+  const std::string coff = bytes.read(coff_offset, coff_size, "the COFF header");
   file.times = {coff_offset + 4};
   read_sections(file, coff_offset, coff);
   if (coff_offset != 0) {
-    read_optional_header(file, coff_offset + coff_size, bytes.read(coff_offset + coff_size, load<u16>(coff, 16)));
+    read_optional_header(file, coff_offset + coff_size,
+                         bytes.read(coff_offset + coff_size, load<u16>(coff, 16), "the optional header"));
   }
   return file;
 }

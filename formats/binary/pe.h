@@ -26,7 +26,7 @@ struct File {
   bool times_are_hashes = false;         // The linker was asked for reproducible output.
   bool is_strong_named = false;
 
-  u32 word(u64 offset) const { return load<u32>(bytes.read(offset, 4), 0); }
+  u32 word(u64 offset) const { return load<u32>(bytes.read(offset, 4, "a time or address in a table"), 0); }
   void set_word(u64 offset, u64 value);
 };
 

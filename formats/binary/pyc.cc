@@ -41,7 +41,8 @@ char type_of(u8 byte) { return static_cast<char>(byte & ~numbered_flag); }
 
 class Parser {
  public:
-  Parser(Module& module, const Version& version) : module_(module), version_(version), cursor_(module.bytes) {
+  Parser(Module& module, const Version& version)
+      : module_(module), version_(version), cursor_(module.bytes, "a marshalled object") {
     cursor_.take(version.header_size);
   }
 

@@ -30,7 +30,7 @@ std::string read_terminated(const Blob& bytes, u64& at) {
 
 Header read_header(const Blob& bytes, u64& at) {
   const u64 start = at;
-  const std::string fixed = bytes.read(at, 10);
+  const std::string fixed = bytes.read(at, 10, "the header");
   at += fixed.size();
   const u8 flags = load<u8>(fixed, 3);
   require((flags & reserved_flags) == 0, "the gzip header has unknown flags");
@@ -41,14 +41,14 @@ Header read_header(const Blob& bytes, u64& at) {
   header.is_text = (flags & text_flag) != 0;
   header.has_crc = (flags & crc_flag) != 0;
   if ((flags & extra_flag) != 0) {
-    header.extra = bytes.read(at + 2, load<u16>(bytes.read(at, 2), 0));
+    header.extra = bytes.read(at + 2, load<u16>(bytes.read(at, 2, "the header"), 0), "the extra field");
     at += 2 + header.extra->size();
   }
   if ((flags & name_flag) != 0) header.name = read_terminated(bytes, at);
   if ((flags & comment_flag) != 0) header.comment = read_terminated(bytes, at);
   if (header.has_crc) {
     const auto actual = static_cast<u16>(crc32_of(bytes.slice(start, at - start)));
-    require(load<u16>(bytes.read(at, 2), 0) == actual, "the gzip header's CRC does not match");
+    require(load<u16>(bytes.read(at, 2, "the header"), 0) == actual, "the gzip header's CRC does not match");
     at += 2;
   }
   return header;
@@ -89,13 +89,15 @@ File read(const Blob& bytes, SizeBudget& budget) {
   File file;
   std::vector<Blob> contents;
   // The last four bytes are the size when there is one member, as there nearly always is.
-  std::optional<u64> likely_size = load<u32>(bytes.read(bytes.size() - 4, 4), 0);
+  std::optional<u64> likely_size =
+      load<u32>(bytes.read(bytes.size() - std::min<u64>(bytes.size(), 4), 4, "the header"), 0);
   u64 at = 0;
   while (has_magic(bytes.from(at).head(magic.size()))) {
     budget.check_members(file.members.size());
     Header header = read_header(bytes, at);
     const auto [content, consumed] = codecs::decode_deflate(bytes.from(at), budget, likely_size);
-    require(bytes.read(at + consumed, footer_size) == footer_for(content), "the gzip CRC or size does not match");
+    require(bytes.read(at + consumed, footer_size, "the final CRC and size") == footer_for(content),
+            "the gzip CRC or size does not match");
     file.members.push_back({std::move(header), bytes.slice(at, consumed + footer_size)});
     contents.push_back(content);
     at += consumed + footer_size;

@@ -16,10 +16,10 @@ Image read(const Blob& bytes, SizeBudget& budget) {
   while (image.chunks.empty() || image.chunks.back().type != "IEND") {
     require(fits(at, chunk_overhead, bytes.size()), "the PNG is truncated");
     budget.check_members(image.chunks.size());
-    const std::string header = bytes.read(at, 8);
-    const Blob data = bytes.slice(at + header.size(), load<u32>(header, 0, big));
+    const std::string header = bytes.read(at, 8, "a chunk header");
+    const Blob data = bytes.slice(at + header.size(), load<u32>(header, 0, big), "a chunk's data");
     at += chunk_overhead + data.size();
-    image.chunks.push_back({header.substr(4), data, load<u32>(bytes.read(at - 4, 4), 0, big)});
+    image.chunks.push_back({header.substr(4), data, load<u32>(bytes.read(at - 4, 4, "a chunk's CRC"), 0, big)});
   }
   image.trailer = bytes.from(at);
   return image;

@@ -6,10 +6,13 @@
 namespace canon {
 namespace {
 
-// The payload's format decides, never whether the payload changed. Otherwise a build that was already canonical would
-// keep its own compressor's bytes, and the two would not converge.
-void choose_encoding(Stream& stream, const Context& context) {
-  if (stream.has_fixed_layout || !(context.policy.stores() || context.parts_with_passes[0])) return;
+struct Compressed : Stream {
+  bool content_is_normalized = false;
+};
+
+void choose_encoding(Compressed& stream, const Context& context) {
+  if (stream.has_fixed_layout || !(context.policy.stores() || stream.content_is_normalized)) return;
+  context.edits.reencode("compression", Edits::Value(describe_encoding(stream)));
   stream.encoding.level = context.policy.level_or(default_level(stream.encoding.codec));
   stream.packed.reset();
   stream.frames = 1;
@@ -26,14 +29,15 @@ void keep_xz_framing_of_form_1(Stream& stream) {
        stream.packed->bytes == Blob::join({codecs::store_xz_as_form_1(stream.packed->content), stream.trailer}));
 }
 
-std::optional<Refusal> decline(const Stream& stream, const Policy& policy) {
+std::optional<Refusal> decline(const Compressed& stream, const Policy& policy) {
   if (stream.padded && policy.preserves_signed())
     return Refusal{"zeros lie between the compressed streams, and their offsets may matter", {}};
   return decline_trailer(stream.trailer, policy);
 }
 
-Parts parts(Stream& stream, const Context& /*context*/) {
-  return {{{"", &stream.content, stream.has_fixed_layout ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
+Parts parts(Compressed& stream, const Context& /*context*/) {
+  return {.list = {{"", &stream.content, stream.has_fixed_layout ? Part::Use::opaque : Part::Use::normalize}},
+          .mark_normalized = [&stream](size_t) { stream.content_is_normalized = true; }};
 }
 
 Description describe(const Stream& stream, std::string_view pass) {
@@ -47,14 +51,14 @@ Description describe(const Stream& stream, std::string_view pass) {
 }
 
 template <Codec codec, const PassInfo& pass>
-Format<Stream> format_for() {
+Format<Compressed> format_for() {
   return {
       .name = codec_name(codec),
       .sniff = [](const Head& head) { return detect_codec(head.bytes) == codec; },
-      .read = [](const Blob& bytes, SizeBudget& budget) { return unpack(bytes, codec, budget); },
-      .write = pack,
+      .read = [](const Blob& bytes, SizeBudget& budget) { return Compressed{unpack(bytes, codec, budget)}; },
+      .write = [](const Compressed& stream) { return pack(stream); },
       .passes = {{pass, always<choose_encoding>}},
-      .describe = [](const Stream& stream, const Policy&) { return describe(stream, pass.name); },
+      .describe = [](const Compressed& stream, const Policy&) { return describe(stream, pass.name); },
       .decline = decline,
       .parts = parts,
   };
@@ -69,7 +73,7 @@ constexpr PassInfo bzip2_pass{"bzip2.encoding",
 }  // namespace
 
 Handler xz_handler() {
-  Format<Stream> format = format_for<Codec::xz, xz_pass>();
+  Format<Compressed> format = format_for<Codec::xz, xz_pass>();
   format.passes.insert(format.passes.begin(), {xz_pass.in(only_form_1), always<keep_xz_framing_of_form_1>});
   return make_handler(std::move(format));
 }

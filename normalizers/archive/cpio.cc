@@ -7,9 +7,10 @@
 #include "formats/codecs/stream.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/entries.h"
-#include "normalizers/shared/owners.h"
+#include "normalizers/shared/entry_view.h"
 #include "normalizers/shared/trailer.h"
 #include "normalizers/shared/umask.h"
+#include "support/hard_links.h"
 #include "support/text/path.h"
 
 namespace canon::cpio {
@@ -31,16 +32,14 @@ void for_each_entry(auto& sequence, const auto& visit) {
 
 // Each entry is in one set. The sets come in the order of their first entries.
 std::vector<LinkSet> link_sets(const Archive& archive) {
-  std::vector<LinkSet> sets;
-  std::map<std::array<u64, 3>, size_t> known;
-  for (size_t i = 0; i < archive.entries.size(); ++i) {
+  const std::vector<size_t> first_names = find_first_names(archive.entries.size(), [&](size_t i) {
     const Entry& entry = archive.entries[i];
-    size_t set = sets.size();
-    if (entry.links > 1 && !S_ISDIR(entry.mode))
-      set = known.try_emplace({entry.device_major, entry.device_minor, entry.inode}, set).first->second;
-    if (set == sets.size()) sets.emplace_back();
-    sets[set].push_back(i);
-  }
+    const std::array inode{entry.device_major, entry.device_minor, entry.inode};
+    return entry.links > 1 && !S_ISDIR(entry.mode) ? std::optional(inode) : std::nullopt;
+  });
+  std::vector<LinkSet> sets(first_names.size());
+  for (size_t i = 0; i < first_names.size(); ++i) sets[first_names[i]].push_back(i);
+  std::erase(sets, LinkSet());
   return sets;
 }
 
@@ -70,8 +69,6 @@ std::optional<Refusal> decline(const Sequence& sequence, const Policy& policy) {
   if (std::optional<Refusal> declined = is_initramfs ? std::nullopt : decline_trailer(sequence.rest, policy))
     return declined;
   for (const Archive& archive : sequence.archives) {
-    if (!archive.entries.empty() && archive.entries[0].name == "sw-description")
-      return Refusal{"sw-description records the archive's exact bytes", {}};
     for (const LinkSet& set : link_sets(archive)) {
       const Entry& first = archive.entries[set[0]];
       const auto is_alike = [&](size_t i) {
@@ -87,56 +84,98 @@ std::optional<Refusal> decline(const Sequence& sequence, const Policy& policy) {
   return std::nullopt;
 }
 
-Parts parts(Sequence& sequence, const Context& context) {
-  Parts parts;
-  std::vector<size_t> data_owners;
-  for (Archive& archive : sequence.archives) {
-    const size_t base = parts.list.size();
-    for (Entry& entry : archive.entries) {
-      const auto time = static_cast<i64>(entry.time);
-      parts.list.push_back({path_of(entry), S_ISREG(entry.mode) ? &entry.data : nullptr, Part::Use::normalize, time,
-                            context.time_after(time_pass.name, time), false,
-                            S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""});
-    }
-    data_owners.resize(parts.list.size());
-    for (const LinkSet& set : link_sets(archive)) {
-      const size_t data_owner = base + data_owner_of(archive, set);
-      for (const size_t index : set) data_owners[base + index] = data_owner;
+// SWUpdate's images start with a description that has the digests of the other members.
+Protections protections(const Sequence& sequence) {
+  for (const Archive& archive : sequence.archives) {
+    if (!archive.entries.empty() && archive.entries[0].name == "sw-description")
+      return {{.reason = "sw-description records the archive's exact bytes", .binds_compare = true}};
+  }
+  return {};
+}
+
+// The entries of one or several archives in a row.
+class Entries final : public EntryView {
+ public:
+  explicit Entries(std::span<Archive> archives) : archives_(archives) {
+    for (Archive& archive : archives) {
+      for (Entry& entry : archive.entries) entries_.push_back(&entry);
     }
   }
-  share_hard_links(parts.list, data_owners);
-  if (!sequence.rest.empty()) parts.list.push_back({"", &sequence.rest, Part::Use::normalize, {}, {}});
+  Entry& operator[](size_t entry) const { return *entries_[entry]; }
+
+  size_t size() const override { return entries_.size(); }
+  std::string path(size_t entry) const override { return path_of(*entries_[entry]); }
+  u64 mode(size_t entry) const override { return entries_[entry]->mode; }
+  void set_mode(size_t entry, u64 mode) override { entries_[entry]->mode = mode; }
+  std::optional<std::string> owner(size_t entry) const override {
+    return fmt::format("{}:{}", entries_[entry]->uid, entries_[entry]->gid);
+  }
+  void give_to_root(size_t entry) override { entries_[entry]->uid = entries_[entry]->gid = 0; }
+  i64 mtime(size_t entry) const override { return static_cast<i64>(entries_[entry]->time); }
+  std::string link_target(size_t entry) const override {
+    return S_ISLNK(mode(entry)) ? entries_[entry]->data.head(4 * kib) : "";
+  }
+  Blob* content(size_t entry) override { return S_ISREG(mode(entry)) ? &entries_[entry]->data : nullptr; }
+
+  std::vector<size_t> data_owners() const override {
+    std::vector<size_t> owners(size());
+    size_t base = 0;
+    for (const Archive& archive : archives_) {
+      for (const LinkSet& set : link_sets(archive)) {
+        const size_t data_owner = base + data_owner_of(archive, set);
+        for (const size_t index : set) owners[base + index] = data_owner;
+      }
+      base += archive.entries.size();
+    }
+    return owners;
+  }
+
+ private:
+  std::span<Archive> archives_;
+  std::vector<Entry*> entries_;
+};
+
+Parts parts(Sequence& sequence, const Context& context) {
+  Entries entries(sequence.archives);
+  Parts parts{list_parts(entries, context, time_pass)};
+  if (!sequence.rest.empty()) parts.list.push_back({"", &sequence.rest});
   return parts;
 }
 
 void fix_times(Sequence& sequence, const Context& context) {
-  for_each_entry(sequence,
-                 [&](Entry& entry) { entry.time = static_cast<u64>(context.clock.fix(static_cast<i64>(entry.time))); });
+  const Entries entries(sequence.archives);
+  entries.track(
+      context.edits, "time", [&](size_t i) { return Edits::Value(entries.mtime(i)); },
+      [&] {
+        for (size_t i = 0; i < entries.size(); ++i)
+          entries[i].time = static_cast<u64>(context.clock.fix(entries.mtime(i)));
+      });
 }
 
-void reset_owners(Sequence& sequence) {
+// The archives of an initramfs may come from different builds.
+void reset_all_owners(Sequence& sequence, Edits& edits) {
   for (Archive& archive : sequence.archives) {
-    OwnerRule<std::pair<u64, u64>> owners;
-    for (const Entry& entry : archive.entries) owners.observe(std::pair(entry.uid, entry.gid), entry.mode);
-    if (!owners.is_noise()) continue;
-    for (Entry& entry : archive.entries) entry.uid = entry.gid = 0;
+    Entries entries({&archive, 1});
+    reset_owners(entries, edits);
   }
 }
 
-void remove_umask(Sequence& sequence) {
-  UmaskRemover umask;
-  for_each_entry(sequence, [&](const Entry& entry) { umask.observe(entry.mode); });
-  for_each_entry(sequence, [&](Entry& entry) { entry.mode = umask.fix(entry.mode); });
+void remove_all_umasks(Sequence& sequence, Edits& edits) {
+  Entries entries(sequence.archives);
+  remove_umask(entries, edits);
 }
 
-std::optional<Refusal> sort_entries(Sequence& sequence, const Context& /*context*/) {
+std::optional<Refusal> sort_entries(Sequence& sequence, const Context& context) {
   std::optional<Refusal> declined;
   for (Archive& archive : sequence.archives) {
     std::vector<SortKey> sort_keys;
     sort_keys.reserve(archive.entries.size());
     for (const Entry& entry : archive.entries) sort_keys.push_back({path_of(entry), entry.mode});
     Ordering ordering = order_entries(sort_keys);
-    if (!ordering.moves()) continue;
+    if (!ordering.moves()) {
+      ordering.record(sort_keys, context.edits);
+      continue;
+    }
     const std::vector<LinkSet> sets = link_sets(archive);
     if (ordering.repeats_names && sets.size() < sort_keys.size())
       ordering.hazard = Refusal{"the archive has hard links and a name that occurs twice, so order matters", {}};
@@ -145,6 +184,7 @@ std::optional<Refusal> sort_entries(Sequence& sequence, const Context& /*context
       declined = ordering.hazard;
       continue;
     }
+    ordering.record(sort_keys, context.edits);
     for (const LinkSet& set : sets) place_data(archive, set);
     permute(archive.entries, ordering.order);
     for (const LinkSet& set : link_sets(archive)) place_data(archive, set);
@@ -152,7 +192,7 @@ std::optional<Refusal> sort_entries(Sequence& sequence, const Context& /*context
   return declined;
 }
 
-void canonicalize_headers(Sequence& sequence) {
+void renumber_and_pad(Sequence& sequence) {
   constexpr u64 block_size = 512;
   for (Archive& archive : sequence.archives) {
     u64 inode = 0;
@@ -173,6 +213,15 @@ void canonicalize_headers(Sequence& sequence) {
     archive.zeros_after = 0;
     archive.zeros_after = padding_to(write(archive).size(), block_size);
   }
+}
+
+void canonicalize_headers(Sequence& sequence, Edits& edits) {
+  edits.reencode("cpio headers");
+  const Entries entries(sequence.archives);
+  const auto inode_of = [&](size_t i) {
+    return Edits::Value(entries[i].inode, entries[i].links, entries[i].device_major, entries[i].device_minor);
+  };
+  entries.track(edits, "inode", inode_of, [&] { renumber_and_pad(sequence); });
 }
 
 u32 sum_of_bytes(const Blob& data) {
@@ -251,11 +300,12 @@ canon::Handler canon::cpio_handler() {
       .read = [](const Blob& bytes, SizeBudget& budget) { return cpio::read(bytes, budget); },
       .write = cpio::write,
       .passes = {{time_pass, always<fix_times>},
-                 {owner_pass, always<reset_owners>},
-                 {umask_pass, always<remove_umask>},
+                 {owner_pass, always<reset_all_owners>},
+                 {umask_pass, always<remove_all_umasks>},
                  {order_pass, sort_entries},
                  {encoding_pass, always<canonicalize_headers>}},
       .describe = describe,
+      .protections = protections,
       .decline = decline,
       .parts = parts,
       .derive = derive,

@@ -1,8 +1,7 @@
-#include "formats/codecs/gzip.h"
+#include "normalizers/archive/gzip.h"
 
 #include <fmt/core.h>
 
-#include "formats/archive/tar/tar.h"
 #include "formats/codecs/stream.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/trailer.h"
@@ -15,10 +14,7 @@ constexpr PassInfo header_pass{"gzip.header", "drop the original name and the he
 constexpr PassInfo encoding_pass{"gzip.encoding",
                                  "recompress at level 9 when the payload is a format that canon normalizes"};
 
-struct Gzip {
-  gzip::File file;
-  Blob packed_content;  // what the members hold, which a part may have replaced in `file`
-};
+using Gzip = gzip::Compressed;
 
 Gzip read(const Blob& bytes, SizeBudget& budget) {
   gzip::File file = gzip::read(bytes, budget);
@@ -31,44 +27,46 @@ void repack(Gzip& doc, std::optional<int> level) {
   doc.packed_content = doc.file.content;
 }
 
-// Alpine's packages sign their compressed members, headers included.
-std::optional<Refusal> decline(const Gzip& doc, const Policy& policy) {
-  if (std::optional<Refusal> declined = decline_trailer(doc.file.trailer, policy)) return declined;
-  if (doc.file.members.size() == 1) return std::nullopt;
-  const std::string head = doc.file.content.head(kib + tar::block_size);
-  for (size_t at = 0; at < head.size(); at += tar::block_size) {
-    const std::string_view name = tar::first_name(std::string_view(head).substr(at));
-    if (name.starts_with(".SIGN.") || name == ".PKGINFO")
-      return Refusal{"an Alpine package signs its compressed bytes", {}};
-  }
-  return std::nullopt;
+void edit_headers(Gzip& doc, Edits& edits, const Edits::Field& field, const auto& value_of, const auto& edit) {
+  std::vector<gzip::Member>& members = doc.file.members;
+  edits.track_each(
+      field, members.size(), [](size_t) { return std::string(); },
+      [&](size_t i) { return value_of(members[i].header); },
+      [&] {
+        for (gzip::Member& member : members) edit(member.header);
+      });
 }
 
 // Zero means "no time", which is what `gzip -n` writes.
 void fix_times(Gzip& doc, const Context& context) {
-  for (gzip::Member& member : doc.file.members) {
-    member.header.time = context.clock.clamp ? static_cast<u32>(context.clock.fix(member.header.time)) : 0;
-  }
+  const auto time_of = [](const gzip::Header& header) { return Edits::Value(header.time); };
+  edit_headers(doc, context.edits, "gzip time", time_of, [&](gzip::Header& header) {
+    header.time = context.clock.clamp ? static_cast<u32>(context.clock.fix(header.time)) : 0;
+  });
 }
 
-void clear_headers(Gzip& doc) {
-  for (gzip::Member& member : doc.file.members) {
-    gzip::Header& header = member.header;
-    if (header.extra && !header.extra->starts_with("RA")) continue;  // Only dictzip's offsets ignore the header's size.
+void clear_headers(Gzip& doc, Edits& edits) {
+  const auto origin_of = [](const gzip::Header& header) {
+    return Edits::Value(header.name.has_value(), header.name.value_or(""), header.has_crc, header.system);
+  };
+  edit_headers(doc, edits, "gzip name and system", origin_of, [](gzip::Header& header) {
+    if (header.extra && !header.extra->starts_with("RA")) return;  // Only dictzip's offsets ignore the header's size.
     header.name.reset();
     header.has_crc = false;
     header.system = gzip::unix_system;
-  }
+  });
 }
 
 void choose_encoding(Gzip& doc, const Context& context) {
-  if (gzip::has_fixed_layout(doc.file) || !(context.policy.stores() || context.parts_with_passes[0])) return;
+  if (gzip::has_fixed_layout(doc.file) || !(context.policy.stores() || doc.content_is_normalized)) return;
+  context.edits.reencode("compression", Edits::Value(doc.file.members[0].header.level_hint, doc.file.members.size()));
   repack(doc, context.policy.level_or(default_level(Codec::gzip)));
 }
 
 Parts parts(Gzip& doc, const Context& /*context*/) {
   return {
-      {{"", &doc.file.content, gzip::has_fixed_layout(doc.file) ? Part::Use::opaque : Part::Use::normalize, {}, {}}}};
+      .list = {{"", &doc.file.content, gzip::has_fixed_layout(doc.file) ? Part::Use::opaque : Part::Use::normalize}},
+      .mark_normalized = [&doc](size_t) { doc.content_is_normalized = true; }};
 }
 
 void derive(Gzip& doc, DerivedValues& /*derived*/) {
@@ -105,9 +103,10 @@ Handler gzip_handler() {
                  {header_pass, always<clear_headers>},
                  {encoding_pass, always<choose_encoding>}},
       .describe = describe,
-      .decline = decline,
+      .decline = [](const Gzip& doc, const Policy& policy) { return decline_trailer(doc.file.trailer, policy); },
       .parts = parts,
       .derive = derive,
+      .flavors = flavors_of<Gzip>(),
   });
 }
 

@@ -9,7 +9,6 @@
 #include "formats/archive/tar/header.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/entries.h"
-#include "normalizers/shared/owners.h"
 #include "normalizers/shared/trailer.h"
 #include "normalizers/shared/umask.h"
 #include "support/text/path.h"
@@ -18,7 +17,7 @@
 namespace canon::tar {
 namespace {
 
-constexpr PassNames own_passes{"tar.mtime", "tar.owner", "tar.order", "tar.encoding", "tar.dialect"};
+constexpr PassNames own_passes{time_pass.name, owner_pass.name, order_pass.name};
 
 bool is_time_record(const Record& record) {
   return is_one_of(record.key, {"mtime", "atime", "ctime", "LIBARCHIVE.creationtime"});
@@ -26,6 +25,13 @@ bool is_time_record(const Record& record) {
 bool is_inode_record(const Record& record) { return is_one_of(record.key, {"SCHILY.dev", "SCHILY.ino"}); }
 bool is_global(const Entry& entry) { return entry.type == global_header; }
 std::string path_of(const Entry& entry) { return is_global(entry) ? "pax_global_header" : clean_path(entry.name); }
+
+Edits::Value with_records(Edits::Value value, const Entry& entry, bool (*counts)(const Record&)) {
+  for (const Record& record : entry.records) {
+    if (counts(record)) value = Edits::Value(value.hash(), record.key, record.value);
+  }
+  return value;
+}
 
 std::optional<Refusal> find_link_hazard(const Archive& archive, const std::vector<size_t>& data_owners,
                                         bool repeats_names) {
@@ -66,11 +72,6 @@ std::optional<Refusal> decline(const Archive& archive, const Policy& policy) {
   if (!archive.has_end_marker && !since_form_2.contains(policy.form))
     return Refusal{"form 1 does not read a tar archive without an end marker", {}};
   if (std::optional<Refusal> declined = decline_trailer(archive.trailer, policy)) return declined;
-  for (const Entry& entry : archive.entries) {
-    if (is_one_of(entry.name, {".PKGINFO", ".MTREE", "stargz.index.json"}) || entry.name.starts_with(".SIGN.")) {
-      return Refusal{entry.name + " records the archive's exact bytes", {}};
-    }
-  }
   return find_unsupported(archive);
 }
 
@@ -130,60 +131,110 @@ std::vector<size_t> find_data_owners(const Archive& archive) {
   return data_owners;
 }
 
-std::vector<Part> list_parts(Archive& archive, const Context& context, std::string_view time_pass) {
-  std::vector<Part> parts;
-  parts.reserve(archive.entries.size());
-  for (Entry& entry : archive.entries) {
-    const bool has_data = is_global(entry) || (S_ISREG(full_mode(entry)) && entry.type != hard_link);
-    const bool editable = entry.type == regular && !entry.sparse && entry.padding.empty();
-    parts.push_back({path_of(entry), has_data ? &entry.data : nullptr,
-                     editable ? Part::Use::normalize : Part::Use::opaque, entry.time,
-                     context.time_after(time_pass, entry.time), false, entry.type == symlink ? entry.link : ""});
-  }
-  share_hard_links(parts, find_data_owners(archive));
-  return parts;
+std::string Entries::path(size_t entry) const { return path_of(entries_[entry]); }
+
+u64 Entries::mode(size_t entry) const { return is_global(entries_[entry]) ? 0 : full_mode(entries_[entry]); }
+
+void Entries::set_mode(size_t entry, u64 mode) {
+  entries_[entry].mode = (entries_[entry].mode & ~u64{07777}) | (mode & 07777U);
 }
 
-void fix_times(Archive& archive, const Clock& clock) {
-  for (Entry& entry : archive.entries) {
-    entry.time = clock.fix(entry.time);
-    std::erase_if(entry.records, is_time_record);
-    clear_extra_times(entry);
-  }
+std::optional<std::string> Entries::owner(size_t entry) const {
+  if (is_global(entries_[entry])) return std::nullopt;
+  const auto& [uid, gid, user, group] = entries_[entry].owner;
+  return fmt::format("{}:{}:{}{}{}", uid, gid, user, '\0', group);
 }
 
-void reset_owners(Archive& archive) {
-  OwnerRule<Owner> owners;
-  for (const Entry& entry : archive.entries) {
-    if (!is_global(entry)) owners.observe(entry.owner, entry.mode);
-  }
-  for (Entry& entry : archive.entries) {
-    if (owners.is_noise() || is_global(entry)) entry.owner = {0, 0, "root", "root"};
-  }
+void Entries::give_to_root(size_t entry) { entries_[entry].owner = {0, 0, "root", "root"}; }
+
+std::string Entries::link_target(size_t entry) const {
+  return entries_[entry].type == symlink ? entries_[entry].link : "";
 }
 
-void remove_umask(Archive& archive) {
-  UmaskRemover umask;
-  for (const Entry& entry : archive.entries) umask.observe(full_mode(entry));
-  for (Entry& entry : archive.entries) entry.mode = (entry.mode & ~u64{0777}) | (umask.fix(full_mode(entry)) & 0777U);
+Blob* Entries::content(size_t entry) {
+  Entry& own = entries_[entry];
+  return is_global(own) || (S_ISREG(full_mode(own)) && own.type != hard_link) ? &own.data : nullptr;
 }
 
-void canonicalize_headers(Archive& archive, std::optional<Dialect> dialect) {
+Part::Use Entries::use(size_t entry) const {
+  const Entry& own = entries_[entry];
+  return own.type == regular && !own.sparse && own.padding.empty() ? Part::Use::normalize : Part::Use::opaque;
+}
+
+std::vector<size_t> Entries::data_owners() const { return find_data_owners(archive_); }
+
+std::vector<Part> list_parts(Archive& archive, const Context& context, const PassInfo& pass_for_times) {
+  Entries entries(archive);
+  return canon::list_parts(entries, context, pass_for_times);
+}
+
+void fix_times(Archive& archive, const Context& context) {
+  const auto times_of = [&](size_t i) {
+    const Entry& entry = archive.entries[i];
+    return with_records(Edits::Value(entry.time, entry.slack), entry, is_time_record);
+  };
+  Entries(archive).track(context.edits, "time", times_of, [&] {
+    for (Entry& entry : archive.entries) {
+      entry.time = context.clock.fix(entry.time);
+      std::erase_if(entry.records, is_time_record);
+      clear_extra_times(entry);
+    }
+  });
+}
+
+void reset_owners(Archive& archive, Edits& edits) {
+  Entries entries(archive);
+  canon::reset_owners(entries, edits);
+  // A global header is no file, so its owner never matters.
+  const auto is_reset = [](const Entry& entry) {
+    return !is_global(entry) || entry.owner == Owner{0, 0, "root", "root"};
+  };
+  edits.track(
+      "owner of the global header", [&] { return Edits::Value(std::ranges::all_of(archive.entries, is_reset)); },
+      [&] {
+        for (size_t i = 0; i < entries.size(); ++i) {
+          if (is_global(archive.entries[i])) entries.give_to_root(i);
+        }
+      });
+}
+
+void remove_umask(Archive& archive, Edits& edits) {
+  Entries entries(archive);
+  canon::remove_umask(entries, edits);
+}
+
+void canonicalize_headers(Archive& archive, Edits& edits) {
+  edits.reencode("tar headers");
   archive.original_bytes = {};
-  for (Entry& entry : archive.entries) {
-    if (is_global(entry)) entry.name = path_of(entry);
-    std::erase_if(entry.records, is_inode_record);
-    if (!entry.sparse) std::ranges::stable_sort(entry.records, {}, &Record::key);
-    if (dialect && entry.slack.empty() && entry.type != old_sparse) entry.dialect = *dialect;
-  }
+  const auto records_of = [&](size_t i) {
+    return with_records(Edits::Value(), archive.entries[i],
+                        [](const Record& record) { return !is_time_record(record); });
+  };
+  Entries(archive).track(edits, "pax records", records_of, [&] {
+    for (Entry& entry : archive.entries) {
+      if (is_global(entry)) entry.name = path_of(entry);
+      std::erase_if(entry.records, is_inode_record);
+      if (!entry.sparse) std::ranges::stable_sort(entry.records, {}, &Record::key);
+    }
+  });
 }
 
-std::optional<Refusal> sort_entries(Archive& archive, Order order) {
+void set_dialect(Archive& archive, Edits& edits, Dialect dialect) {
+  canonicalize_headers(archive, edits);
+  const auto dialect_of = [&](size_t i) { return Edits::Value(static_cast<u8>(archive.entries[i].dialect)); };
+  Entries(archive).track(edits, "tar dialect", dialect_of, [&] {
+    for (Entry& entry : archive.entries) {
+      if (entry.slack.empty() && entry.type != old_sparse) entry.dialect = dialect;
+    }
+  });
+}
+
+std::optional<Refusal> sort_entries(Archive& archive, Edits& edits, const SortRules& rules) {
   std::vector<SortKey> sort_keys;
   sort_keys.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) {
-    const int rank = order == Order::as_dpkg_deb && entry.type == symlink ? 1 : 0;
-    sort_keys.push_back({path_of(entry), full_mode(entry), is_global(entry) ? -1 : rank});
+    const int rank = rules.rank != nullptr ? rules.rank(entry) : 0;
+    sort_keys.push_back({path_of(entry), full_mode(entry), is_global(entry) ? INT_MIN : rank});
   }
   const Ordering ordering = order_entries(sort_keys);
   const std::vector<size_t> data_owners = find_data_owners(archive);
@@ -191,8 +242,9 @@ std::optional<Refusal> sort_entries(Archive& archive, Order order) {
   if (!std::ranges::is_partitioned(archive.entries, is_global))
     hazard = Refusal{"a global header applies to some entries only", {}};
   if (!hazard) hazard = find_link_hazard(archive, data_owners, ordering.repeats_names);
-  if (!hazard && order == Order::as_dpkg_deb && ordering.moves()) hazard = find_late_directory(sort_keys);
+  if (!hazard && rules.needs_directories_first && ordering.moves()) hazard = find_late_directory(sort_keys);
   if (hazard) return ordering.moves() ? hazard : std::nullopt;
+  ordering.record(sort_keys, edits);
   move_data_to_first_names(archive, ordering.order, data_owners);
   permute(archive.entries, ordering.order);
   return std::nullopt;
@@ -208,8 +260,7 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
       time_field("time", entry.time, passes.time),
       noise_field("hard link target", entry.type == hard_link ? clean_path(entry.link) : "", passes.order),
       plain_field("target", entry.type == hard_link ? "" : entry.link),
-      derived_field("tar dialect", std::array{"v7", "GNU", "POSIX"}.at(static_cast<size_t>(entry.dialect)),
-                    passes.dialect),
+      derived_field("tar dialect", std::array{"v7", "GNU", "POSIX"}.at(static_cast<size_t>(entry.dialect))),
       derived_field("stored name", is_global(entry) ? "" : entry.name),
   };
   const auto add_if = [&](bool present, const char* name, const auto& value) {
@@ -224,7 +275,7 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
     if (is_time_record(record))
       fields.push_back(plain_field("pax " + record.key, record.value, Cause::timestamp, passes.time));
     else
-      fields.push_back(noise_field("pax " + record.key, record.value, is_inode_record(record) ? passes.encoding : ""));
+      fields.push_back(plain_field("pax " + record.key, record.value));
   }
   return fields;
 }
@@ -239,34 +290,27 @@ void confirm_listing(const Archive& archive, const Blob& written) {
   libarchive::confirm(written, libarchive::Kind::tar, expected);
 }
 
-Format<Archive> format() {
-  return {
+}  // namespace canon::tar
+
+canon::Handler canon::tar_handler() {
+  using namespace tar;
+  return make_handler<Archive>({
       .name = "tar",
       .sniff = [](const Head& head) { return has_magic(head.bytes); },
       .read = read_maybe_unterminated,
-      .write = write,
-      .passes =
-          {
-              {{own_passes.time, "set entries' times to the epoch; drop access and change times"},
-               always<[](Archive& archive, const Context& context) { fix_times(archive, context.clock); }>},
-              {{own_passes.owner, "give entries to root when they all share one owner and none is setuid or setgid"},
-               always<reset_owners>},
-              {umask_pass, always<remove_umask>},
-              {{own_passes.encoding, "write headers and padding canonically; drop inode numbers"},
-               always<[](Archive& archive) { canonicalize_headers(archive); }>},
-              {{own_passes.dialect, "write GNU and v7 headers as POSIX ones", Effect::discards},
-               always<[](Archive& archive) { canonicalize_headers(archive, Dialect::posix); }>},
-              {{own_passes.order, "sort entries by name"},
-               [](Archive& archive, const Context&) { return sort_entries(archive, Order::by_name); }},
-          },
+      .write = tar::write,
+      .passes = {{time_pass, always<fix_times>},
+                 {owner_pass, always<tar::reset_owners>},
+                 {umask_pass, always<tar::remove_umask>},
+                 {encoding_pass, always<canonicalize_headers>},
+                 {dialect_pass,
+                  always<[](Archive& archive, Edits& edits) { set_dialect(archive, edits, Dialect::posix); }>},
+                 {order_pass,
+                  [](Archive& archive, const Context& context) { return sort_entries(archive, context.edits); }}},
       .describe = describe,
       .decline = decline,
-      .parts = [](Archive& archive,
-                  const Context& context) { return Parts{list_parts(archive, context, own_passes.time)}; },
+      .parts = [](Archive& archive, const Context& context) { return Parts{list_parts(archive, context, time_pass)}; },
       .confirm = [](const Archive& archive, const Blob&, const Blob& output) { confirm_listing(archive, output); },
-  };
+      .flavors = flavors_of<Archive>(),
+  });
 }
-
-}  // namespace canon::tar
-
-canon::Handler canon::tar_handler() { return make_handler(tar::format()); }

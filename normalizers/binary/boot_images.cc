@@ -13,18 +13,19 @@ struct Image {
   u32 word(u64 offset) const { return load<u32>(header, offset, big); }
 };
 
-Image read_image(const Blob& bytes) { return {bytes.read(0, header_size), bytes.from(header_size)}; }
+Image read_image(const Blob& bytes) { return {bytes.read(0, header_size, "the header"), bytes.from(header_size)}; }
 
 Blob write_image(const Image& image) { return Blob::join({Blob(image.header), image.data}); }
 
 template <u64 offset>
 void fix_time(Image& image, const Context& context) {
-  store<u32>(image.header, offset, static_cast<u64>(context.clock.fix(image.word(offset))), big);
+  context.edits.track(
+      "time", [&] { return Edits::Value(image.word(offset)); },
+      [&] { store<u32>(image.header, offset, static_cast<u64>(context.clock.fix(image.word(offset))), big); });
 }
 
-template <u64 offset, const PassInfo& pass>
 Description describe(const Image& image, const Policy& /*policy*/) {
-  Description description = with_fields({time_field("time", image.word(offset), pass.name)});
+  Description description;
   description.regions = {{"the header", 0, header_size}, {"the data", header_size, image.data.size()}};
   return description;
 }
@@ -40,11 +41,11 @@ void derive_uimage(Image& image, DerivedValues& derived) {
     if (derived.needs_update(image.word(offset) == crc, [&] { return complaint; }))
       store<u32>(image.header, offset, crc, big);
   };
-  derive_crc(uimage_data_crc, crc32_of(image.data.slice(0, image.word(uimage_data_size))),
-             "the CRC of its data does not match");
+  derive_crc(uimage_data_crc, crc32_of(image.data.slice(0, image.word(uimage_data_size), "the data")),
+             "the CRC of the image's data does not match");
   std::string blank = image.header;
   store<u32>(blank, uimage_header_crc, 0);
-  derive_crc(uimage_header_crc, crc32_of(blank), "the CRC of its header does not match");
+  derive_crc(uimage_header_crc, crc32_of(blank), "the CRC of the image's header does not match");
 }
 
 constexpr PassInfo bflt_pass{"bflt.time", "set the build date in the header to the epoch"};
@@ -68,7 +69,7 @@ Handler uimage_handler() {
       .read = read_plain<read_image>,
       .write = write_image,
       .passes = {{uimage_pass, always<fix_time<uimage_time>>}},
-      .describe = describe<uimage_time, uimage_pass>,
+      .describe = describe,
       .derive = derive_uimage,
   });
 }
@@ -80,7 +81,7 @@ Handler bflt_handler() {
       .read = read_plain<read_bflt>,
       .write = write_image,
       .passes = {{bflt_pass, always<fix_time<bflt_time>>}},
-      .describe = describe<bflt_time, bflt_pass>,
+      .describe = describe,
   });
 }
 

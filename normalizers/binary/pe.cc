@@ -15,24 +15,29 @@ Blob signature_of(const File& file) {
   return is_last ? file.bytes.from(offset) : Blob();
 }
 
-std::optional<Refusal> decline(const File& file, const Policy& policy) {
-  if (file.certificate_entry && signature_of(file).empty())
-    return Refusal{"the file is signed, and the signature is not at its end", {}};
-  if (file.certificate_entry && !policy.enables(signature_pass.name)) {
-    return Refusal{"the file is signed", "--enable signature drops the signature"};
+Protections protections(const File& file) {
+  Protections found;
+  if (file.certificate_entry) {
+    Protection& signature = found.emplace_back();
+    signature.can_be_dropped = !signature_of(file).empty();
+    signature.reason =
+        signature.can_be_dropped ? "the file is signed" : "the file is signed, and the signature is not at its end";
+    signature.binds_compare = true;
   }
-  if (!policy.preserves_signed()) return std::nullopt;
-  if (file.is_strong_named) return Refusal{"the assembly is signed with a strong name", {}};
-  const u64 unsigned_size = file.bytes.size() - signature_of(file).size();
-  if (file.end < unsigned_size && !file.bytes.slice(file.end, unsigned_size - file.end).is_zero()) {
-    return Refusal{"the PE file has bytes after its end, such as an installer's payload and checksum", {}};
-  }
-  return std::nullopt;
+  if (file.is_strong_named) found.emplace_back().reason = "the assembly is signed with a strong name";
+  return found;
 }
 
-// A signer pads the file to eight bytes, and always writes a checksum.
-void drop_signature(File& file, const Context& context) {
-  if (context.policy.profile == Profile::compare && file.checksum_offset) file.set_word(*file.checksum_offset, 0);
+std::optional<Refusal> decline(const File& file, const Policy& policy) {
+  const u64 unsigned_size = file.bytes.size() - signature_of(file).size();
+  if (!policy.preserves_signed() || file.end >= unsigned_size ||
+      file.bytes.slice(file.end, unsigned_size - file.end).is_zero())
+    return std::nullopt;
+  return Refusal{"the PE file has bytes after its end, such as an installer's payload and checksum", {}};
+}
+
+// A signer pads the file to eight bytes.
+void cut_off_signature(File& file) {
   if (!file.certificate_entry) return;
   u64 size = file.bytes.size() - signature_of(file).size();
   if (size - file.end < 8 && file.bytes.slice(file.end, size - file.end).is_zero()) size = file.end;
@@ -42,12 +47,26 @@ void drop_signature(File& file, const Context& context) {
   file.certificate_entry.reset();
 }
 
+void drop_signature(File& file, const Context& context) {
+  context.edits.track(
+      {"signature", signature_remark}, [&] { return Edits::Value(signature_of(file)); },
+      [&] { cut_off_signature(file); });
+  // A signer always writes a checksum, which a linker may have left out.
+  if (context.policy.profile != Profile::compare || !file.checksum_offset) return;
+  context.edits.track(
+      "checksum", [&] { return Edits::Value(file.word(*file.checksum_offset) != 0); },
+      [&] { file.set_word(*file.checksum_offset, 0); });
+}
+
 // Linkers write zero, or all ones, for "no time".
 void fix_times(File& file, const Context& context) {
   if (file.times_are_hashes) return;
   for (const u64 offset : file.times) {
     const u32 time = file.word(offset);
-    if (time != 0 && time != UINT32_MAX) file.set_word(offset, static_cast<u64>(context.clock.fix(time)));
+    if (time == 0 || time == UINT32_MAX) continue;
+    context.edits.track(
+        "time", [&] { return Edits::Value(file.word(offset)); },
+        [&] { file.set_word(offset, static_cast<u64>(context.clock.fix(time))); });
   }
 }
 
@@ -61,11 +80,7 @@ void derive(File& file, DerivedValues& derived) {
 }
 
 Description describe(const File& file, const Policy& /*policy*/) {
-  Description description =
-      with_fields({noise_field("signature", fingerprint(signature_of(file)), signature_pass.name)});
-  description.fields[0].remark = signature_remark;
-  for (const u64 offset : file.times)
-    description.fields.push_back(time_field("time", file.word(offset), time_pass.name));
+  Description description;
   for (const Section& section : file.sections)
     description.regions.push_back({section.name, section.offset, section.size});
   return description;
@@ -83,6 +98,7 @@ canon::Handler canon::pe_handler() {
       .write = [](const File& file) { return file.bytes; },
       .passes = {{signature_pass, always<drop_signature>}, {time_pass, always<fix_times>}},
       .describe = describe,
+      .protections = protections,
       .decline = decline,
       .derive = derive,
   });

@@ -61,7 +61,7 @@ void follow(Module& module, u64 time_offset, const TreeFile& source, i64 new_tim
 }
 
 void fix_time(Module& module, const Context& context) {
-  if (!module.time_offset || context.policy.enables(zero_time_pass.name)) return;
+  if (context.policy.enables(zero_time_pass.name)) return;
   const u64 offset = *module.time_offset;
   if (const std::optional<TreeFile> source = open_source(context)) {
     if (source->new_time) follow(module, offset, *source, *source->new_time);
@@ -75,7 +75,7 @@ void fix_time(Module& module, const Context& context) {
 }
 
 void zero_time(Module& module, const Context& context) {
-  if (!module.time_offset || load<u32>(module.bytes, *module.time_offset) == 0) return;
+  if (load<u32>(module.bytes, *module.time_offset) == 0) return;
   if (const std::optional<TreeFile> source = open_source(context))
     return follow(module, *module.time_offset, *source, 0);
   store<u32>(module.bytes, *module.time_offset, 0);
@@ -92,6 +92,28 @@ std::string with_file_names(const Module& module, const std::function<std::strin
   return bytes.append(module.bytes, at);
 }
 
+std::string file_names_of(const Module& module) {
+  std::vector<std::string_view> names;
+  for (const u32 offset : module.file_names) {
+    const std::string_view name = string_at(module, offset).first;
+    if (names.empty() || names.back() != name) names.push_back(name);
+  }
+  return join(names, ", ");
+}
+
+template <auto edit>
+void edit_time(Module& module, const Context& context) {
+  if (!module.time_offset) return;
+  context.edits.track(
+      "source time", [&] { return Edits::Value(load<u32>(module.bytes, *module.time_offset)); },
+      [&] { edit(module, context); });
+}
+
+void clear_unused_flags(Module& module, Edits& edits) {
+  const auto flags = [&] { return Edits::Value(module.numbered.size(), module.idle_flags.size()); };
+  edits.track("reference flags", flags, [&] { renumber(module); });
+}
+
 std::optional<Refusal> strip_build_root(Module& module, const Context& context) {
   std::string_view root = context.policy.build_root;
   while (root.ends_with('/')) root.remove_suffix(1);
@@ -102,24 +124,23 @@ std::optional<Refusal> strip_build_root(Module& module, const Context& context) 
       return Refusal{"the source's file name is also a constant that the code reads", {}};
     }
   }
-  module = read(with_file_names(module, [&](std::string_view name) {
+  const auto without_root = [&](std::string_view name) {
     while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
     return name;
-  }));
+  };
+  context.edits.track(
+      "file name", [&] { return Edits::Value(file_names_of(module)); },
+      [&] { module = read(with_file_names(module, without_root)); });
   return std::nullopt;
 }
 
 Description describe(const Module& module, const Policy& policy) {
   const i64 time = module.time_offset ? load<u32>(module.bytes, *module.time_offset) : 0;
-  std::vector<std::string_view> names;
-  std::string code = with_file_names(module, [&](std::string_view name) {
-    if (names.empty() || names.back() != name) names.push_back(name);
-    return "";
-  });
+  std::string code = with_file_names(module, [](std::string_view) { return ""; });
   if (module.time_offset) store<u32>(code, *module.time_offset, 0);
   Description description = with_fields({
       time_field("source time", time, policy.enables(zero_time_pass.name) ? zero_time_pass.name : time_pass.name),
-      noise_field("file name", join(names, ", "), build_root_pass.name),
+      noise_field("file name", file_names_of(module), build_root_pass.name),
       derived_field("reference flags", fingerprint(Blob(std::move(code))), references_pass.name),
   });
   // These are the two times that the compare form gives a cache beside its source.
@@ -149,9 +170,9 @@ canon::Handler canon::pyc_handler() {
       .read = [](const Blob& bytes, SizeBudget&) { return pyc::read(read_whole(bytes)); },
       .write = [](const Module& module) { return Blob(module.bytes); },
       .passes = {{build_root_pass, strip_build_root},
-                 {time_pass, always<fix_time>},
-                 {zero_time_pass, always<zero_time>},
-                 {references_pass, always<renumber>}},
+                 {time_pass, always<edit_time<fix_time>>},
+                 {zero_time_pass, always<edit_time<zero_time>>},
+                 {references_pass, always<clear_unused_flags>}},
       .describe = describe,
       .decline = decline,
   });

@@ -48,7 +48,9 @@ bool sniff(const Head& head) {
   return contains(text, ".so") && !find_addresses(text).value_or(TextSpans()).empty();
 }
 
-TextSpans addresses_in(const std::string& listing) { return find_addresses(listing).value_or(TextSpans()); }
+void drop_addresses(std::string& listing, Edits& edits) {
+  erase_found(listing, edits, "load addresses", [&] { return find_addresses(listing).value_or(TextSpans()); });
+}
 
 }  // namespace
 
@@ -58,11 +60,7 @@ Handler ldd_handler() {
       .sniff = sniff,
       .read = read_plain<read_whole>,
       .write = [](const std::string& listing) { return Blob(listing); },
-      .passes = {{addresses_pass, always<[](std::string& listing) { erase_spans(listing, addresses_in(listing)); }>}},
-      .describe =
-          [](const std::string& listing, const Policy&) {
-            return with_fields({spans_field("load addresses", addresses_in(listing), addresses_pass)});
-          },
+      .passes = {{addresses_pass, always<drop_addresses>}},
   });
 }
 

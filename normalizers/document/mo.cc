@@ -22,15 +22,18 @@ bool sniff(const Head& head) {
 
 Catalog read(const Blob& bytes) {
   constexpr u64 row_size = 8;
-  const std::string fixed = bytes.read(0, 20);
+  const std::string fixed = bytes.read(0, 20, "the header");
   const std::endian order = load<u32>(fixed, 0) == magic ? little : big;
   if (load<u32>(fixed, 4, order) >> 16U > 1) throw Unsupported("the gettext catalog is of an unknown revision");
   const u64 table_size = row_size * load<u32>(fixed, 8, order);
-  const std::string originals = read_whole(bytes.slice(load<u32>(fixed, 12, order), table_size));
-  const std::string translations = read_whole(bytes.slice(load<u32>(fixed, 16, order), table_size));
+  const std::string originals =
+      read_whole(bytes.slice(load<u32>(fixed, 12, order), table_size, "the table of originals"));
+  const std::string translations =
+      read_whole(bytes.slice(load<u32>(fixed, 16, order), table_size, "the table of translations"));
   for (u64 row = 0; row < table_size; row += row_size) {
     for (const std::string* table : {&originals, &translations}) {
-      require_range(load<u32>(*table, row + 4, order), u64{1} + load<u32>(*table, row, order), bytes.size());
+      require_range(load<u32>(*table, row + 4, order), u64{1} + load<u32>(*table, row, order), bytes.size(),
+                    "a message");
     }
   }
   for (u64 row = 0; row < table_size; row += row_size) {
@@ -50,7 +53,11 @@ TextSpans find_dates(const Catalog& catalog) {
 }
 
 void fix_dates(Catalog& catalog, const Context& context) {
-  for (const std::string_view date : find_dates(catalog)) fix_iso_date(catalog.header, date, context.clock);
+  track_spans(
+      context.edits, "dates", [&] { return find_dates(catalog); },
+      [&] {
+        for (const std::string_view date : find_dates(catalog)) fix_iso_date(catalog.header, date, context.clock);
+      });
 }
 
 }  // namespace
@@ -62,8 +69,6 @@ Handler mo_handler() {
       .read = read_plain<read>,
       .write = [](const Catalog& catalog) { return catalog.file.patched(catalog.header_offset, catalog.header); },
       .passes = {{date_pass, always<fix_dates>}},
-      .describe = [](const Catalog& catalog,
-                     const Policy&) { return with_fields({spans_field("dates", find_dates(catalog), date_pass)}); },
   });
 }
 

@@ -30,21 +30,30 @@ std::optional<i64> time_in(const Chunk& chunk) {
 }
 
 void drop_times(Image& image, const Context& context) {
-  std::erase_if(image.chunks, [&](const Chunk& chunk) {
-    return is_time(chunk) && context.clock.replaces(time_in(chunk).value_or(context.clock.epoch));
+  const auto times = [&] {
+    Edits::Value value;
+    for (const Chunk& chunk : image.chunks) {
+      if (is_time(chunk)) value.add(chunk.data);
+    }
+    return value;
+  };
+  context.edits.track("time", times, [&] {
+    std::erase_if(image.chunks, [&](const Chunk& chunk) {
+      return is_time(chunk) && context.clock.replaces(time_in(chunk).value_or(context.clock.epoch));
+    });
   });
 }
 
-std::optional<Refusal> decline(const Image& image, const Policy& policy) {
-  if (!policy.preserves_signed() || std::ranges::none_of(image.chunks, is_time)) return std::nullopt;
+// They matter only when there is a chunk to drop.
+Protections protections(const Image& image) {
+  if (std::ranges::none_of(image.chunks, is_time)) return {};
   for (const Chunk& chunk : image.chunks) {
-    if (is_one_of(chunk.type, {"dSIG", "caBX", "iDOT"})) {
-      return Refusal{"the " + chunk.type + " chunk signs or locates the other chunks", {}};
-    }
+    if (is_one_of(chunk.type, {"dSIG", "caBX", "iDOT"}))
+      return {{"the " + chunk.type + " chunk signs or locates the other chunks"}};
   }
   if (zip::has_end_record(image.trailer, UINT16_MAX))
-    return Refusal{"a zip follows the image, and its offsets may depend on the image's size", {}};
-  return std::nullopt;
+    return {{"a zip follows the image, and its offsets may depend on the image's size"}};
+  return {};
 }
 
 void derive(Image& image, DerivedValues& derived) {
@@ -61,7 +70,6 @@ Description describe(const Image& image, const Policy& /*policy*/) {
   Description description;
   u64 at = signature_size;
   for (const Chunk& chunk : image.chunks) {
-    if (is_time(chunk)) description.fields.push_back(noise_field("time", fingerprint(chunk.data), time_pass.name));
     description.regions.push_back({chunk.type + " chunk", at, chunk_overhead + chunk.data.size()});
     at += description.regions.back().size;
   }
@@ -81,7 +89,7 @@ canon::Handler canon::png_handler() {
       .write = png::write,
       .passes = {{time_pass, always<drop_times>}},
       .describe = describe,
-      .decline = decline,
+      .protections = protections,
       .derive = derive,
   });
 }

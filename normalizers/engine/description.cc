@@ -56,7 +56,7 @@ void compare_order(const Description& a, const Description& b, Pairs common, con
 }  // namespace
 
 Field plain_field(std::string name, std::string value, Cause cause, std::string_view pass) {
-  return {std::move(name), std::move(value), pass, cause, false, {}};
+  return {std::move(name), std::move(value), pass, cause, false};
 }
 
 Field noise_field(std::string name, std::string value, std::string_view pass) {
@@ -64,7 +64,7 @@ Field noise_field(std::string name, std::string value, std::string_view pass) {
 }
 
 Field derived_field(std::string name, std::string value, std::string_view pass) {
-  return {std::move(name), std::move(value), pass, Cause::content, true, {}};
+  return {std::move(name), std::move(value), pass, Cause::content, true};
 }
 
 Field time_field(std::string name, i64 time, std::string_view pass) {

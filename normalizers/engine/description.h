@@ -29,10 +29,9 @@ enum class Cause : u8 {
 struct Field {
   std::string name;
   std::string value;      // an absent field counts as empty
-  std::string_view pass;  // the one that takes the noise out of it
+  std::string_view pass;  // If this pass is off or has declined, the report says so beside a difference.
   Cause cause = Cause::content;
-  bool derived = false;     // It also changes when something else does, so it is no difference of its own.
-  std::string_view remark;  // for the report, when the field differed and was ignored
+  bool derived = false;  // It also changes when something else does, so it is no difference of its own.
 };
 
 Field plain_field(std::string name, std::string value, Cause cause = Cause::content, std::string_view pass = {});

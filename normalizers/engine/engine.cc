@@ -18,6 +18,7 @@ struct Inherited {
   Clock clock;
   unsigned depth = 0;
   bool is_entry = true;  // It is an entry of its tree, not the content of a compressed stream.
+  bool is_read_only = false;
 };
 
 Node unchanged(std::string_view name, const Blob& bytes) {
@@ -30,6 +31,7 @@ Node unchanged(std::string_view name, const Blob& bytes) {
 void restore(Node& node, Notice why) {
   node.output = node.input;
   node.applied.clear();
+  node.edits = Edits();
   node.notices = {std::move(why)};
   node.own_notices = 1;
 }
@@ -63,17 +65,22 @@ class Engine {
  private:
   Node visit_alone(const Blob& input, const Inherited& inherited) {
     Node node = unchanged(inherited.place.name, input);
-    node.handler = find_handler(input, inherited.place.name, policy_.form);
+    node.handler = inherited.is_read_only ? find_read_only_handler(input, inherited.place.name)
+                                          : find_handler(input, inherited.place.name, policy_.form);
     if (node.handler != nullptr && !is_wanted(*node.handler, inherited)) node.handler = nullptr;
     if (node.handler == nullptr) return node;
+    node.format = node.handler->name;
     if (inherited.depth > policy_.max_depth) {
       throw Failure(fmt::format("nested more than {} deep (--max-depth raises the limit)", policy_.max_depth));
     }
-    if (inherited.depth == 0) budget_.check(input.size());
+    if (inherited.depth == 0) {
+      budget_.check(input.size());
+      node.input = node.output = input.loaded_if_small();  // The link rules may read it again.
+    }
     const auto give_up = [&](Notice::Kind kind, const std::exception& error) {
       restore(node, {kind, inherited.place.location, error.what(), {}, {}});
       node.has_enabled_passes = false;
-      node.before = node.after = nullptr;
+      node.document = nullptr;
       node.parts.clear();
     };
     try {
@@ -90,18 +97,21 @@ class Engine {
     return node;
   }
 
-  bool has_enabled_pass(const Handler& handler) const {
-    return std::ranges::any_of(handler.passes, [&](const PassInfo& pass) { return policy_.runs(pass); });
+  bool has_enabled_pass(const std::vector<PassInfo>& passes) const {
+    return std::ranges::any_of(passes, [&](const PassInfo& pass) { return policy_.runs(pass); });
+  }
+
+  bool passes_filter(std::string_view format, const Inherited& inherited) const {
+    return inherited.depth > 0 || !policy_.format_filter || policy_.format_filter(format, inherited.place.name);
   }
 
   bool is_wanted(const Handler& handler, const Inherited& inherited) const {
-    if (inherited.depth == 0 && policy_.format_filter && !policy_.format_filter(handler.name, inherited.place.name))
-      return false;
-    return handler.is_container || has_enabled_pass(handler);
+    return std::ranges::any_of(handler.format_names, [&](auto format) { return passes_filter(format, inherited); }) &&
+           (handler.is_container || has_enabled_pass(handler.passes));
   }
 
   std::optional<Notice> find_refusal(Document& document, DerivedValues& derived, const Location& path) const {
-    if (std::optional<Refusal> declined = document.decline(policy_)) {
+    if (std::optional<Refusal> declined = document.find_refusal(policy_)) {
       return Notice{Notice::Kind::declined, path, declined->reason, declined->hint, {}};
     }
     document.derive(derived);
@@ -113,66 +123,64 @@ class Engine {
 
   void rewrite(Node& node, const Inherited& inherited) {
     const Handler& handler = *node.handler;
-    const Location& path = inherited.place.location;
+    const Place& place = inherited.place;
     const Blob input = node.input.loaded_if_small();
-    const std::shared_ptr<Document> document = handler.read(input, budget_);
+    const std::shared_ptr<Document> document = handler.read(input, place.name, policy_.form, budget_);
+    node.format = document->format();
+    if (!passes_filter(node.format, inherited)) {
+      node = unchanged(place.name, node.input);
+      return;
+    }
     DerivedValues derived;
-    const std::optional<Notice> refusal = find_refusal(*document, derived, path);
+    const std::optional<Notice> refusal = find_refusal(*document, derived, place.location);
     const bool keeps_parts = policy_.keep_nodes && handler.is_container;
     // A refused container is still worked through when a difference inside it may need explaining.
     if (refusal && !keeps_parts) return restore(node, *refusal);
-
-    const std::shared_ptr<const Document> before =
-        keeps_parts || policy_.record_applied_passes ? document->copy() : nullptr;
-    const Scope* scope = inherited.place.scope;
+    node.edits = Edits(policy_.keep_nodes              ? Edits::Detail::values
+                       : policy_.record_applied_passes ? Edits::Detail::passes
+                                                       : Edits::Detail::nothing);
     Context context{policy_,
+                    node.edits,
                     inherited.clock,
-                    inherited.place.name,
-                    scope != nullptr && inherited.is_entry ? &scope->links->tree() : nullptr,
-                    scope,
-                    inherited.is_entry,
-                    {}};
+                    place.name,
+                    place.scope != nullptr && inherited.is_entry ? &place.scope->links->tree() : nullptr,
+                    place.scope,
+                    inherited.is_entry};
     if (!policy_.epoch) context.clock.epoch = document->own_date().value_or(context.clock.epoch);
-    run_passes(node, *document, context, path,
+    if (const std::optional<Refusal> why = document->find_signature_on_parts(policy_)) {
+      context.parts_are_signed = true;
+      add_own_notice(node, {Notice::Kind::declined, place.location, why->reason, why->hint, signature_pass.name});
+    }
+    const std::vector<PassInfo> passes = document->passes();
+    run_passes(node, *document, passes, context, place.location,
                handler.is_container ? visit_parts(node, document->parts(context), inherited, context) : HeldBack());
     derived.start_updating();
     document->derive(derived);
-    if (keeps_parts) {
-      node.before = before;
-      node.after = document;
-    }
+    if (keeps_parts) node.document = document;
     if (refusal) return restore(node, *refusal);
-
-    node.has_enabled_passes = has_enabled_pass(handler);
-    const Blob output = document->write();
-    if (output == input) return;
-    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, inherited.place.name, policy_.form);
+    node.has_enabled_passes = has_enabled_pass(passes);
+    const Blob output = handler.is_read_only ? input : document->write();
+    if (output == input) return node.applied.clear();
+    if (const Handler* now = handler.is_container ? nullptr : find_handler(output, place.name, policy_.form);
         now != nullptr && now != &handler) {
       throw Unsupported(fmt::format("the result would be detected as a {} file", now->name));
     }
     document->confirm(input, output);
     node.output = output;
-    if (policy_.record_applied_passes) record_applied_passes(node, *before, *document);
+    node.applied.merge(node.edits.changing_passes());
+    if (node.applied.empty() && !node.edits.reencoding_pass().empty())
+      node.applied.insert(node.edits.reencoding_pass());
   }
 
-  void run_passes(Node& node, Document& document, const Context& context, const Location& location,
-                  const HeldBack& held_back) const {
-    const std::vector<PassInfo>& passes = node.handler->passes;
+  void run_passes(Node& node, Document& document, const std::vector<PassInfo>& passes, const Context& context,
+                  const Location& location, const HeldBack& held_back) const {
     for (size_t i = 0; i < passes.size(); ++i) {
       if (!policy_.runs(passes[i])) continue;
       const std::string_view pass = passes[i].name;
+      node.edits.start(pass);
       const auto held = held_back.find(pass.substr(without_extension(pass).size()));
       if (const std::optional<Refusal> declined = held != held_back.end() ? held->second : document.run(i, context))
         add_own_notice(node, {Notice::Kind::declined, location, declined->reason, declined->hint, pass});
-    }
-  }
-
-  void record_applied_passes(Node& node, const Document& before, const Document& after) const {
-    for_each_difference(before.describe(policy_), after.describe(policy_), [&](const FieldDifference& difference) {
-      if (policy_.enables(difference.either().pass)) node.applied.insert(difference.either().pass);
-    });
-    for (const PassInfo& pass : node.handler->passes) {
-      if (node.applied.empty() && pass.name.ends_with(".encoding")) node.applied.insert(pass.name);
     }
   }
 
@@ -207,11 +215,8 @@ class Engine {
     return held_back;
   }
 
-  HeldBack visit_parts(Node& node, Parts parts, const Inherited& outer, Context& context) {
+  HeldBack visit_parts(Node& node, Parts parts, const Inherited& outer, const Context& context) {
     std::vector<Part>& list = parts.list;
-    if (const std::optional<Refusal>& why = parts.signed_contents) {
-      add_own_notice(node, {Notice::Kind::declined, outer.place.location, why->reason, why->hint, signature_pass.name});
-    }
     const PartTree tree(parts, outer.place.location, policy_);
     Links links(tree, policy_);
     const bool is_stream = list.size() == 1 && list[0].name.empty();
@@ -235,15 +240,14 @@ class Engine {
     parallel_for(list.size(), work);
     links.update_lists(work);
 
-    context.parts_with_passes.resize(list.size());
     for (size_t i = 0; i < list.size(); ++i) {
       if (!results[i]) continue;
       Node& result = *results[i];
       *list[i].content = result.output;
-      context.parts_with_passes[i] = result.has_enabled_passes;
+      if (result.has_enabled_passes && parts.mark_normalized) parts.mark_normalized(i);
       if (is_stream && result.refusal() != nullptr) result.notices[0].is_about_payload = true;
       node.notices.insert(node.notices.end(), result.notices.begin(), result.notices.end());
-      node.applied.merge(result.applied);
+      node.applied.insert(result.applied.begin(), result.applied.end());
       if (policy_.keep_nodes) node.parts.push_back(std::move(result));
       results[i].reset();
     }
@@ -312,6 +316,10 @@ bool Context::needs_build_id(std::string_view id, u64 file_size) const {
 
 Node canonicalize(const Blob& input, const Place& place, const Policy& policy) {
   return Engine(policy).visit(input, {place, policy.clock()});
+}
+
+Node look_into(const Blob& input, const Place& place, const Policy& policy, unsigned depth) {
+  return Engine(policy).visit(input, {place, policy.clock(), depth, true, true});
 }
 
 Node leave_out(const Blob& input, const Place& place, const Policy& policy) {

@@ -2,7 +2,7 @@
 // update the derived values, write, and read the result again.
 #pragma once
 
-#include "normalizers/engine/format.h"
+#include "normalizers/engine/handler.h"
 
 namespace canon {
 
@@ -23,6 +23,7 @@ struct Notice {
 struct Node {
   std::string name;  // within its container
   const Handler* handler = nullptr;
+  std::string_view format;  // the handler's name, or that of a flavor
   Blob input;
   Blob output;
   bool has_enabled_passes = false;  // Some pass runs on this format, whether or not it changed this file.
@@ -30,9 +31,9 @@ struct Node {
   size_t own_notices = 0;
   std::set<std::string_view> applied;  // the passes that changed it or a part of it
 
-  // These need Policy::keep_nodes. A file without parts keeps no documents, since reading it again is cheap.
-  std::shared_ptr<const Document> before;
-  std::shared_ptr<const Document> after;
+  // These need Policy::keep_nodes. A file without parts keeps no document, since reading it again is cheap.
+  Edits edits;
+  std::shared_ptr<const Document> document;  // after the passes
   std::vector<Node> parts;
   bool excluded = false;
   bool follows_members = false;  // a list whose digests now are those of the changed files
@@ -51,6 +52,10 @@ struct Place {
 
 // Throws Failure for I/O errors and limits. Bad input gives a notice, and stays as it is.
 Node canonicalize(const Blob& input, const Place& place, const Policy& policy);
+
+// The node of a container that canon cannot write, such as a 7z archive, with its parts normalized. Its handler is null
+// for any other file. `depth` counts the containers around it.
+Node look_into(const Blob& input, const Place& place, const Policy& policy, unsigned depth);
 
 // The node for a file that --exclude matches.
 Node leave_out(const Blob& input, const Place& place, const Policy& policy);

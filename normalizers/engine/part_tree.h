@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "normalizers/engine/format.h"
+#include "normalizers/engine/part.h"
 #include "normalizers/engine/tree.h"
 
 namespace canon {

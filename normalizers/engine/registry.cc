@@ -3,25 +3,46 @@
 #include <array>
 
 namespace canon {
+namespace {
 
-std::span<const Handler> handlers() {
-  static const std::vector<Handler> table{
-#define HANDLER(name) name##_handler(),
-#include "normalizers/engine/handlers.inc"
-#undef HANDLER
-  };
-  return table;
-}
-
-const Handler* find_handler(const Blob& file, std::string_view name, int form) {
+const Handler* find_first(const Blob& file, std::string_view name, int form, bool read_only) {
   std::array<char, kib> buffer{};
   const size_t size = std::min<u64>(buffer.size(), file.size());
   file.read(0, {buffer.data(), size});
   const Head head{{buffer.data(), size}, name, file};
   for (const Handler& handler : handlers()) {
-    if (handler.forms.contains(form) && handler.sniff(head)) return &handler;
+    if (handler.is_read_only == read_only && handler.forms.contains(form) && handler.sniff(head)) return &handler;
   }
   return nullptr;
+}
+
+}  // namespace
+
+std::span<const Handler> handlers() {
+  static const std::vector<Handler> table{
+#define HANDLER(name) name##_handler(),
+#define FLAVOR(Base, name)
+#include "normalizers/engine/handlers.inc"
+#undef FLAVOR
+#undef HANDLER
+  };
+  return table;
+}
+
+std::vector<std::string_view> format_names() {
+  std::vector<std::string_view> names;
+  for (const Handler& handler : handlers()) {
+    if (!handler.is_read_only) names.insert(names.end(), handler.format_names.begin(), handler.format_names.end());
+  }
+  return names;
+}
+
+const Handler* find_handler(const Blob& file, std::string_view name, int form) {
+  return find_first(file, name, form, false);
+}
+
+const Handler* find_read_only_handler(const Blob& file, std::string_view name) {
+  return find_first(file, name, current_form, true);
 }
 
 std::span<const PassInfo> all_passes() {

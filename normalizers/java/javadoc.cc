@@ -35,13 +35,12 @@ TextSpans find_page_dates(std::string_view page) {
 }
 
 void fix_dates(Text& page, const Context& context) {
-  erase_spans(page.head, find_comment_dates(page.head));
-  for (const std::string_view date : find_page_dates(page.head)) fix_iso_date(page.head, date, context.clock);
-}
-
-Description describe(const Text& page, const Policy& /*policy*/) {
-  return with_fields({spans_field("generation time", find_comment_dates(page.head), date_pass),
-                      spans_field("date", find_page_dates(page.head), date_pass)});
+  erase_found(page.head, context.edits, "generation time", [&] { return find_comment_dates(page.head); });
+  track_spans(
+      context.edits, "date", [&] { return find_page_dates(page.head); },
+      [&] {
+        for (const std::string_view date : find_page_dates(page.head)) fix_iso_date(page.head, date, context.clock);
+      });
 }
 
 }  // namespace
@@ -53,7 +52,6 @@ Handler javadoc_handler() {
       .read = read_plain<read_text>,
       .write = write_text,
       .passes = {{date_pass, always<fix_dates>}},
-      .describe = describe,
   });
 }
 

@@ -82,23 +82,22 @@ TextSpans find_digests(std::string_view manifest) {
 }
 
 // Dropping the line between a lone CR and an LF would join the two.
-std::optional<Refusal> decline(const std::string& manifest, const Policy& policy) {
-  if (contains(manifest, "\n") && contains(replace_all(manifest, "\r\n", ""), "\r"))
-    return Refusal{"the manifest mixes line endings", {}};
-  if (!policy.preserves_signed() || policy.enables(signature_pass.name) || find_digests(manifest).empty())
-    return std::nullopt;
-  return Refusal{"the manifest lists digests, so a signature may cover it", "--enable signature drops them"};
+std::optional<Refusal> decline(const std::string& manifest, const Policy& /*policy*/) {
+  if (!contains(manifest, "\n") || !contains(replace_all(manifest, "\r\n", ""), "\r")) return std::nullopt;
+  return Refusal{"the manifest mixes line endings", {}};
 }
 
-Description describe(const std::string& manifest, const Policy& /*policy*/) {
-  Field digests = spans_field("digests", find_digests(manifest), signature_pass);
-  digests.remark = signature_remark;
-  return with_fields({spans_field("build attributes", find_build_attributes(manifest), build_pass), digests});
+Protections protections(const std::string& manifest) {
+  if (find_digests(manifest).empty()) return {};
+  return {{.reason = "the manifest lists digests, so a signature may cover it", .can_be_dropped = true}};
 }
 
-template <auto find>
-void drop(std::string& manifest) {
-  erase_spans(manifest, find(manifest));
+void drop_digests(std::string& manifest, Edits& edits) {
+  erase_found(manifest, edits, {"digests", signature_remark}, [&] { return find_digests(manifest); });
+}
+
+void drop_build_attributes(std::string& manifest, Edits& edits) {
+  erase_found(manifest, edits, "build attributes", [&] { return find_build_attributes(manifest); });
 }
 
 }  // namespace
@@ -109,8 +108,8 @@ Handler jar_manifest_handler() {
       .sniff = [](const Head& head) { return equal_ignoring_case(base_name(head.name), "MANIFEST.MF"); },
       .read = read_plain<read_whole>,
       .write = [](const std::string& manifest) { return Blob(manifest); },
-      .passes = {{signature_pass, always<drop<find_digests>>}, {build_pass, always<drop<find_build_attributes>>}},
-      .describe = describe,
+      .passes = {{signature_pass, always<drop_digests>}, {build_pass, always<drop_build_attributes>}},
+      .protections = protections,
       .decline = decline,
   });
 }

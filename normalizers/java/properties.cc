@@ -36,6 +36,10 @@ TextSpans find_dates(const Text& file) {
   return dates;
 }
 
+void drop_dates(Text& file, Edits& edits) {
+  erase_found(file.head, edits, "date", [&] { return find_dates(file); });
+}
+
 }  // namespace
 
 Handler properties_handler() {
@@ -44,9 +48,7 @@ Handler properties_handler() {
       .sniff = sniff,
       .read = read_plain<read_text>,
       .write = write_text,
-      .passes = {{date_pass, always<[](Text& file) { erase_spans(file.head, find_dates(file)); }>}},
-      .describe = [](const Text& file,
-                     const Policy&) { return with_fields({spans_field("date", find_dates(file), date_pass)}); },
+      .passes = {{date_pass, always<drop_dates>}},
   });
 }
 

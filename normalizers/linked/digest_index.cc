@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "formats/archive/libarchive.h"
 #include "formats/codecs/stream.h"
 #include "formats/document/digest_list.h"
 #include "normalizers/engine/registry.h"
@@ -24,11 +23,28 @@ size_t key_of_name(std::string_view path) { return std::hash<std::string_view>{}
 
 bool is_program(std::string_view head) { return head.starts_with("\177ELF") || head.starts_with("\xCA\xFE\xBA\xBE"); }
 
+// Files with such names may leave the naming of their files to another file, as a container image's config does.
+bool is_named_like_a_list(std::string_view name) {
+  const std::string base = lower(base_name(name));
+  const std::string_view extension = std::string_view(base).substr(without_extension(base).size());
+  return contains(base, "sums") || contains(base, "checksum") || base.ends_with("sum") || contains(base, "sum.txt") ||
+         is_one_of(extension, {".md5", ".sha", ".sha1", ".sha224", ".sha256", ".sha384", ".sha512", ".json", ".changes",
+                               ".dsc", ".buildinfo", ".mf"}) ||
+         is_one_of(base, {"record", "release", "inrelease", "packages", "sources", "repomd.xml", "manifest"});
+}
+
 // The digests in a package are about its own files, so only the package's own scan needs them.
-bool is_package(const Handler& handler, std::string_view name) {
+bool is_package(std::string_view format, std::string_view name) {
   const std::string extension = lower(name.substr(without_extension(name).size()));
-  return is_one_of(handler.name, {"deb", "rpm", "ar", "gem"}) ||
-         is_one_of(extension, {".jar", ".war", ".jmod", ".whl", ".apk", ".conda"});
+  return is_one_of(format, {"deb", "rpm", "ar", "gem"}) ||
+         is_one_of(extension, {".jar", ".war", ".jmod", ".whl", ".apk", ".conda", ".gem"});
+}
+
+// Compressed manual pages, info pages and changelogs are most of the .gz files in a package. No program reads a digest
+// from them, so they are not worth a second unpacking.
+bool is_compressed_documentation(std::string_view name) {
+  static const Regex pattern(R"((?i)(?:.*\.[1-9][a-z]{0,6}|.*\.info(?:-\d+)?|(?:changelog|news)(?:\.debian)?)\.gz)");
+  return name.ends_with(".gz") && pattern.matches(base_name(name)) && !is_named_like_a_list(without_extension(name));
 }
 
 // An index such as Packages.xz or primary.xml.gz has its first digest near its start.
@@ -38,16 +54,6 @@ bool starts_like_an_index(const Blob& file, int form) {
   bool has_digest = false;
   digest_list::for_each_token(head, [&](const digest_list::Token&) { has_digest = true; });
   return has_digest && find_handler(Blob(head), "", form) == nullptr;
-}
-
-// Files with such names may leave the naming of their files to another file, as a container image's config does.
-bool is_named_like_a_list(std::string_view name) {
-  const std::string base = lower(base_name(name));
-  const std::string_view extension = std::string_view(base).substr(without_extension(base).size());
-  return contains(base, "sums") || contains(base, "checksum") || base.ends_with("sum") || contains(base, "sum.txt") ||
-         is_one_of(extension, {".md5", ".sha", ".sha1", ".sha224", ".sha256", ".sha384", ".sha512", ".json", ".changes",
-                               ".dsc", ".buildinfo", ".mf"}) ||
-         is_one_of(base, {"record", "release", "inrelease", "packages", "sources", "repomd.xml", "manifest"});
 }
 
 // For "x.jar.sha1" it gives "x.jar", and for "CHECKSUM" an empty name. Most other lone digests are commit ids.
@@ -88,6 +94,7 @@ class DigestIndex::Scanner {
         own_budget_(policy_.max_size, policy_.max_members) {}
 
   void run() {
+    if (is_compressed_documentation(tree_.name(entry_))) return;
     const std::optional<TreeFile> file = tree_.open(entry_);
     constexpr u64 shortest_checksum = 8;
     if (!file || file->content.size() < shortest_checksum || is_program(file->content.head(4))) return;
@@ -112,58 +119,35 @@ class DigestIndex::Scanner {
       if (policy_.drops_excluded()) return false;
       file.can_change = false;
     }
-    if (const std::optional<Blob> list = file.depth <= policy_.max_depth ? unpack_other_codecs(file) : std::nullopt) {
-      search({*list, without_extension(file.name), file.shown_name, file.location, false, file.depth + 1});
-      return false;
-    }
-    if (may_hold_digests(file.content, file.name, policy_)) {
+    // apt also reads indexes in codecs that canon does not rewrite.
+    const Handler* handler =
+        is_named_like_a_list(without_extension(file.name)) ? find_read_only_handler(file.content, file.name) : nullptr;
+    if (handler == nullptr && may_hold_digests(file.content, file.name, policy_)) {
       collect_digests(file);
       return true;
     }
-    const Handler* handler = find_handler(file.content, file.name, policy_.form);
-    if (handler == nullptr || !handler->is_container || is_package(*handler, file.name) ||
+    if (handler == nullptr) handler = find_handler(file.content, file.name, policy_.form);
+    if (handler == nullptr || !handler->is_container || is_package(handler->name, file.name) ||
         file.depth > policy_.max_depth)
       return false;
-    try {
+    if_readable([&] {
       const u64 largest = tree_.is_on_disk() ? largest_archive_on_disk : largest_nested_archive;
-      if (file.depth > 0 || file.content.size() <= largest || starts_like_an_index(file.content, policy_.form))
+      if (file.depth > 0 || handler->is_read_only || file.content.size() <= largest ||
+          starts_like_an_index(file.content, policy_.form))
         search_members(*handler, file);
-    } catch (const Malformed&) {
-      return false;  // The engine reports these three when it gets to the file.
-    } catch (const Unsupported&) {
-      return false;
-    } catch (const LimitExceeded&) {
-      return false;
-    }
+      return true;
+    });
     return false;
   }
 
-  // apt also reads indexes in codecs that canon does not rewrite.
-  std::optional<Blob> unpack_other_codecs(const File& file) {
-    if (!is_named_like_a_list(without_extension(file.name))) return std::nullopt;
-    std::optional<Blob> content;
-    try {
-      if (has_extension(file.name, ".lzma")) return unpack(file.content, Codec::lzma, own_budget_).content;
-      const std::optional<libarchive::Kind> kind = libarchive::foreign_kind(file.content);
-      if (kind == libarchive::Kind::lz4 || kind == libarchive::Kind::lzip)
-        libarchive::read(file.content, *kind, &own_budget_,
-                         [&](const libarchive::Entry& entry) { content = entry.content; });
-    } catch (const Malformed&) {
-      return std::nullopt;
-    } catch (const Unsupported&) {
-      return std::nullopt;
-    } catch (const LimitExceeded&) {
-      return std::nullopt;
-    }
-    return content;
-  }
-
   void search_members(const Handler& handler, const File& file) {
-    const std::unique_ptr<Document> document =
-        handler.read(file.content.loaded_if_small(), tree_.is_on_disk() ? own_budget_ : index_.budget_);
-    const bool can_change = file.can_change && !document->decline(policy_);
-    for (const Part& part : document->parts({policy_, policy_.clock(), file.name}).list) {
-      if (part.content == nullptr || part.use == Part::Use::alias) continue;
+    const std::unique_ptr<Document> document = handler.read(file.content.loaded_if_small(), file.name, policy_.form,
+                                                            tree_.is_on_disk() ? own_budget_ : index_.budget_);
+    if (is_package(document->format(), file.name)) return;
+    const bool can_change = file.can_change && !handler.is_read_only && !document->find_refusal(policy_);
+    Edits no_edits;
+    for (const Part& part : document->parts({policy_, no_edits, policy_.clock(), file.name}).list) {
+      if (part.content == nullptr || part.use == Part::Use::alias || is_compressed_documentation(part.name)) continue;
       const bool is_named = !part.name.empty();
       search({*part.content, is_named ? std::string_view(part.name) : without_extension(file.name),
               is_named ? fmt::format("{} in {}", part.name, file.shown_name) : file.shown_name,

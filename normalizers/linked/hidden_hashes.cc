@@ -9,16 +9,7 @@
 namespace canon {
 namespace {
 
-// The engine reports a bad file when it gets to it.
-bool holds_if_readable(const std::function<bool()>& question) {
-  try {
-    return question();
-  } catch (const Malformed&) {
-    return false;
-  } catch (const Unsupported&) {
-    return false;
-  }
-}
+bool holds_if_readable(const std::function<bool()>& question) { return if_readable(question).value_or(false); }
 
 bool records_module_hashes(const Blob& jar) {
   constexpr std::string_view descriptor = "module-info.class";

@@ -5,7 +5,6 @@
 #include "normalizers/archive/tar.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/text_spans.h"
-#include "normalizers/shared/trailer.h"
 #include "support/text/path.h"
 #include "support/text/regex.h"
 #include "support/text/text.h"
@@ -27,25 +26,14 @@ bool is_gem_member(std::string_view name) {
   return is_one_of(name, {"metadata.gz", "data.tar.gz", checksums_name});
 }
 
-// The members may come in any order, so the first only tells whether the others are worth a look.
-bool sniff(const Head& head) {
-  if (!tar::has_magic(head.bytes) ||
-      !(has_extension(head.name, ".gem") || is_gem_member(base_name(tar::first_name(head.bytes)))))
-    return false;
-  try {
-    constexpr u64 most_members = 1000;
-    SizeBudget budget(UINT64_MAX, most_members);
-    const std::vector<tar::Entry> entries = tar::read(head.file, budget).entries;
-    return std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
-           (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||
-            std::ranges::all_of(entries, is_gem_member, &tar::Entry::name));
-  } catch (const Malformed&) {
-    return false;
-  } catch (const Unsupported&) {
-    return false;
-  } catch (const LimitExceeded&) {
-    return false;
-  }
+bool is_gem(const tar::Archive& archive, std::string_view file_name) {
+  constexpr size_t most_members = 1000;
+  const std::vector<tar::Entry>& entries = archive.entries;
+  if (entries.empty() || entries.size() > most_members || !archive.has_end_marker) return false;
+  return (has_extension(file_name, ".gem") || is_gem_member(base_name(entries[0].name))) &&
+         std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
+         (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||
+          std::ranges::all_of(entries, is_gem_member, &tar::Entry::name));
 }
 
 std::string unpack_checksums(const Blob& packed) {
@@ -93,33 +81,33 @@ void derive(tar::Archive& gem, DerivedValues& derived) {
   if (text != old) checksums->data = pack_checksums(std::move(text));
 }
 
-void repack_checksums(tar::Archive& gem) {
-  if (tar::Entry* checksums = find_entry(gem, checksums_name))
-    checksums->data = pack_checksums(unpack_checksums(checksums->data));
+void repack_checksums(tar::Archive& gem, Edits& edits) {
+  tar::Entry* checksums = find_entry(gem, checksums_name);
+  if (checksums == nullptr) return;
+  constexpr u64 gzip_header_size = 10;
+  edits.reencode("checksums");
+  edits.track(
+      "checksums", [&] { return Edits::Value(checksums->data.head(gzip_header_size)); },
+      [&] { checksums->data = pack_checksums(unpack_checksums(checksums->data)); });
 }
 
-std::optional<Refusal> decline(const tar::Archive& gem, const Policy& policy) {
-  const bool is_signed =
-      std::ranges::any_of(gem.entries, [](const tar::Entry& entry) { return entry.name.ends_with(".sig"); });
-  if (is_signed && policy.preserves_signed()) return Refusal{"the package is signed", {}};
-  return gem.trailer.empty() ? tar::find_unsupported(gem) : decline_trailer(gem.trailer, policy);
+Protections protections(const tar::Archive& gem) {
+  if (std::ranges::none_of(gem.entries, [](const tar::Entry& entry) { return entry.name.ends_with(".sig"); }))
+    return {};
+  return {{"the package is signed"}};
 }
 
-Parts parts(tar::Archive& gem, const Context& context) {
-  Parts parts = tar::format().parts(gem, context);
+// The checksums are a derived value, not a file of their own.
+void hide_checksums(tar::Archive& /*gem*/, const Context& /*context*/, Parts& parts) {
   for (Part& part : parts.list) {
     if (part.name == checksums_name) part.content = nullptr;
   }
-  return parts;
 }
 
-Description describe(const tar::Archive& gem, const Policy& policy) {
-  Description description = tar::format().describe(gem, policy);
+void describe(const tar::Archive& gem, Description& description) {
   for (const tar::Entry& entry : gem.entries) {
-    if (entry.name != checksums_name) continue;
-    description.fields.push_back(derived_field("checksums", fingerprint(entry.data), checksums_encoding_pass.name));
+    if (entry.name == checksums_name) description.fields.push_back(derived_field("checksums", fingerprint(entry.data)));
   }
-  return description;
 }
 
 TextSpans find_date(const Text& specification) {
@@ -134,22 +122,27 @@ TextSpans find_date(const Text& specification) {
 void fix_date(Text& specification, const Context& context) {
   constexpr i64 day = 86400;
   const Clock midnight{context.clock.epoch - context.clock.epoch % day, context.clock.clamp};
-  for (const std::string_view date : find_date(specification)) fix_iso_date(specification.head, date, midnight);
+  track_spans(
+      context.edits, "date", [&] { return find_date(specification); },
+      [&] {
+        for (const std::string_view date : find_date(specification)) fix_iso_date(specification.head, date, midnight);
+      });
 }
 
 }  // namespace
 
-Handler gem_handler() {
-  Format<tar::Archive> format = tar::format();
-  format.name = "gem";
-  format.sniff = sniff;
-  std::erase_if(format.passes, [](const Pass<tar::Archive>& pass) { return pass.info.name == "tar.order"; });
-  format.passes.push_back({checksums_encoding_pass, always<repack_checksums>});
-  format.describe = describe;
-  format.decline = decline;
-  format.parts = parts;
-  format.derive = derive;
-  return make_handler(std::move(format));
+Flavor<tar::Archive> gem_flavor() {
+  return {
+      .name = "gem",
+      .matches = is_gem,
+      .passes = {{checksums_encoding_pass, always<repack_checksums>}},
+      .skips = {tar::order_pass},
+      .protections = protections,
+      .adjust_parts = hide_checksums,
+      .derive = derive,
+      .describe = describe,
+      .is_format = true,
+  };
 }
 
 Handler gem_specification_handler() {
@@ -159,8 +152,6 @@ Handler gem_specification_handler() {
       .read = read_plain<read_text>,
       .write = write_text,
       .passes = {{date_pass, always<fix_date>}},
-      .describe = [](const Text& text,
-                     const Policy&) { return with_fields({spans_field("date", find_date(text), date_pass)}); },
   });
 }
 

@@ -1,6 +1,7 @@
 // A wheel's RECORD: one CSV row "path,sha256=digest,size" for each file.
 #include <fmt/core.h>
 
+#include <numeric>
 #include <unordered_map>
 
 #include "normalizers/archive/zip/zip_passes.h"
@@ -9,6 +10,8 @@
 
 namespace canon::zip {
 namespace {
+
+constexpr PassInfo record_pass{"wheel.record", "sort the rows of a wheel's RECORD"};
 
 struct Row {
   std::string path;
@@ -21,7 +24,7 @@ struct Row {
 std::optional<Row> parse_row(std::string_view line) {
   const size_t second = line.rfind(',');
   const size_t first = second == std::string_view::npos ? second : line.substr(0, second).rfind(',');
-  if (std::ranges::count(line, '"') % 2 != 0) throw Unsupported("a name in its RECORD spans lines");
+  if (std::ranges::count(line, '"') % 2 != 0) throw Unsupported("a name in the wheel's RECORD spans lines");
   if (first == std::string_view::npos) return std::nullopt;
   const std::string_view path = line.substr(0, first);
   return Row{path.starts_with('"') ? replace_all(path.substr(1, path.size() - 2), "\"\"", "\"") : std::string(path),
@@ -58,8 +61,6 @@ void derive_row(std::string& line, const Row& row, const Blob& content, DerivedV
   }
 }
 
-}  // namespace
-
 std::optional<size_t> find_record(const Archive& archive) {
   std::optional<size_t> record;
   for (size_t i = 0; i < archive.entries.size(); ++i) {
@@ -75,11 +76,17 @@ std::optional<size_t> find_record(const Archive& archive) {
 
 void sort_record(Zip& zip, const Context& context) {
   const std::optional<size_t> record = find_record(zip.archive);
-  if (!record || find_content_signature(zip.archive, context.policy)) return;
+  if (!record || context.parts_are_signed) return;
   const std::string own_row = zip.archive.entries[*record].name + ",";
   edit_lines(zip.contents[*record].now, [&](std::vector<std::string>& lines) {
-    std::ranges::sort(lines, {},
-                      [&](std::string_view line) { return std::tuple(line.empty(), line.starts_with(own_row), line); });
+    std::vector<size_t> order(lines.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](size_t i) {
+      const std::string_view line = lines[i];
+      return std::tuple(line.empty(), line.starts_with(own_row), line);
+    });
+    context.edits.reorder("RECORD's rows", order, [&](size_t i) { return lines[i].substr(0, lines[i].find(',')); });
+    permute(lines, order);
   });
 }
 
@@ -103,4 +110,40 @@ void derive_record(Zip& zip, DerivedValues& derived) {
   });
 }
 
+// Installers expect the metadata last, and RECORD at its end.
+void rank_metadata(Zip& zip) {
+  const std::optional<size_t> record = find_record(zip.archive);
+  if (!record) return;
+  const std::string_view metadata = directory_of(zip.archive.entries[*record].name);
+  for (size_t i = 0; i < zip.contents.size(); ++i) {
+    if (is_inside(clean_path(zip.archive.entries[i].name), metadata)) zip.contents[i].rank = i == *record ? 2 : 1;
+  }
+}
+
+// RECORD is a derived value, not a file of its own.
+void hide_record(Zip& zip, const Context& context, Parts& parts) {
+  const size_t record = *find_record(zip.archive);
+  parts.list[record].content = nullptr;
+  zip.contents[record].is_normalized = !context.parts_are_signed;
+  zip.contents[record].keeps_method = true;
+}
+
+void describe_record(const Zip& zip, Description& description) {
+  if (const std::optional<size_t> record = find_record(zip.archive))
+    description.fields.push_back(derived_field("RECORD", fingerprint(zip.contents[*record].now), record_pass.name));
+}
+
+}  // namespace
 }  // namespace canon::zip
+
+canon::Flavor<canon::zip::Zip> canon::wheel_flavor() {
+  using namespace zip;
+  return {
+      .name = "wheel",
+      .matches = [](const Zip& doc, std::string_view) { return find_record(doc.archive).has_value(); },
+      .passes = {{record_pass, always<sort_record>}, {order_pass, always<rank_metadata>}},
+      .adjust_parts = hide_record,
+      .derive = derive_record,
+      .describe = describe_record,
+  };
+}

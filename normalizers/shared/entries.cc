@@ -75,19 +75,6 @@ std::optional<Refusal> find_late_directory(const std::vector<SortKey>& entries) 
   return std::nullopt;
 }
 
-void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& data_owners) {
-  std::vector<size_t> leaders = data_owners;
-  for (size_t i = 0; i < data_owners.size(); ++i) {
-    if (data_owners[i] == i) continue;
-    size_t& leader = leaders[data_owners[i]];
-    parts[i].content = parts[data_owners[i]].content;
-    parts[i].use = Part::Use::alias;
-    if (!tree_order(parts[i].name, parts[leader].name)) continue;
-    std::swap(parts[i].use, parts[leader].use);
-    leader = i;
-  }
-}
-
 Field type_field(u64 mode, std::string_view path) {
   const auto name = [mode] {
     switch (mode & S_IFMT) {

@@ -16,6 +16,10 @@ struct Ordering {
   std::optional<Refusal> hazard;  // why that order might unpack differently
   bool repeats_names = false;
   bool moves() const { return !std::ranges::is_sorted(order); }
+  // For a pass that goes on to apply this order.
+  void record(const std::vector<SortKey>& entries, Edits& edits) const {
+    edits.reorder("member order", order, [&](size_t i) { return entries[i].path; });
+  }
 };
 
 // By rank, then depth first by name. Entries of one name keep their order, since the last one wins.
@@ -32,9 +36,6 @@ void permute(std::vector<T>& items, const std::vector<size_t>& order) {
   for (const size_t index : order) permuted.push_back(std::move(items[index]));
   items = std::move(permuted);
 }
-
-// `carriers` gives for each part the one that holds its data. Each set is normalized once, under its smallest name.
-void share_hard_links(std::vector<Part>& parts, const std::vector<size_t>& data_owners);
 
 // "file", "directory" and so on.
 Field type_field(u64 mode, std::string_view path);

@@ -35,6 +35,18 @@ i64 latest_meaning(const WrittenDate& date) {
   return date.zone[0] == '-' ? time + offset : time - offset;
 }
 
+void erase_spans(std::string& text, const TextSpans& spans) {
+  if (spans.empty()) return;
+  std::string kept;
+  size_t at = 0;
+  for (const std::string_view stamp : spans) {
+    const auto start = static_cast<size_t>(stamp.data() - text.data());
+    kept.append(text, at, start - at);
+    at = start + stamp.size();
+  }
+  text = std::move(kept.append(text, at));
+}
+
 }  // namespace
 
 std::optional<i64> parse_iso_date(std::string_view text) {
@@ -75,20 +87,13 @@ std::string_view take_java_line(std::string_view& rest) {
   return line;
 }
 
-void erase_spans(std::string& text, const TextSpans& spans) {
-  if (spans.empty()) return;
-  std::string kept;
-  size_t at = 0;
-  for (const std::string_view stamp : spans) {
-    const auto start = static_cast<size_t>(stamp.data() - text.data());
-    kept.append(text, at, start - at);
-    at = start + stamp.size();
-  }
-  text = std::move(kept.append(text, at));
+void track_spans(Edits& edits, const Edits::Field& field, const std::function<TextSpans()>& find,
+                 const Edits::Edit& edit) {
+  edits.track(field, [&] { return Edits::Value(join(find(), "\n")); }, edit);
 }
 
-Field spans_field(std::string name, const TextSpans& spans, const PassInfo& pass) {
-  return noise_field(std::move(name), join(spans, ", "), pass.name);
+void erase_found(std::string& text, Edits& edits, const Edits::Field& field, const std::function<TextSpans()>& find) {
+  track_spans(edits, field, find, [&] { erase_spans(text, find()); });
 }
 
 }  // namespace canon

@@ -31,7 +31,11 @@ std::string_view take_java_line(std::string_view& rest);
 
 // Pieces of one text, in order.
 using TextSpans = std::vector<std::string_view>;
-void erase_spans(std::string& text, const TextSpans& spans);
-Field spans_field(std::string name, const TextSpans& spans, const PassInfo& pass);
+
+// Records the spans that `find` gives, before and after `edit`.
+void track_spans(Edits& edits, const Edits::Field& field, const std::function<TextSpans()>& find,
+                 const Edits::Edit& edit);
+// Erases the spans that `find` gives.
+void erase_found(std::string& text, Edits& edits, const Edits::Field& field, const std::function<TextSpans()>& find);
 
 }  // namespace canon

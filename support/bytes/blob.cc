@@ -119,8 +119,8 @@ Blob Blob::filled(size_t size, const std::function<void(std::span<char>)>& fill)
 
 bool Blob::memory_allows(u64 size) { return fits(memory_in_use, size, memory_budget); }
 
-Blob Blob::slice(u64 offset, u64 size) const {
-  require_range(offset, size, size_);
+Blob Blob::slice(u64 offset, u64 size, std::string_view field) const {
+  require_range(offset, size, size_, field);
   if (size == 0) return {};
   Blob part(store_, size);
   part.offset_ = offset_ + offset;
@@ -134,8 +134,8 @@ void Blob::read(u64 offset, std::span<char> into) const {
   if (!into.empty()) store_->read(offset_ + offset, into);
 }
 
-std::string Blob::read(u64 offset, u64 size) const {
-  require_range(offset, size, size_);
+std::string Blob::read(u64 offset, u64 size, std::string_view field) const {
+  require_range(offset, size, size_, field);
   if (in_memory()) return std::string(view().substr(offset, size));
   std::string bytes(size, '\0');
   read(offset, bytes);

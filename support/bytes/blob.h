@@ -45,10 +45,10 @@ class Blob {
   bool empty() const { return size_ == 0; }
 
   // These throw Malformed when the range lies outside.
-  Blob slice(u64 offset, u64 size) const;
+  Blob slice(u64 offset, u64 size, std::string_view field = unnamed_field) const;
   Blob from(u64 offset) const;
   void read(u64 offset, std::span<char> into) const;
-  std::string read(u64 offset, u64 size) const;
+  std::string read(u64 offset, u64 size, std::string_view field = unnamed_field) const;
   Blob patched(u64 offset, std::string bytes) const;
 
   std::string str() const { return read(0, size_); }

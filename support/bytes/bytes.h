@@ -27,12 +27,15 @@ constexpr bool fits(u64 offset, u64 size, u64 total) { return offset <= total &&
 constexpr u64 padding_to(u64 size, u64 alignment) { return (alignment - size % alignment) % alignment; }
 constexpr u64 round_up(u64 size, u64 alignment) { return size + padding_to(size, alignment); }
 
-inline void require_range(u64 offset, u64 size, u64 total) {
-  if (!fits(offset, size, total)) throw OutOfRange(offset, size, total);
+// A reader names the field in every read that the input can put out of range, as in "the local header".
+inline constexpr std::string_view unnamed_field = "a field";
+
+inline void require_range(u64 offset, u64 size, u64 total, std::string_view field = unnamed_field) {
+  if (!fits(offset, size, total)) throw OutOfRange(field, offset, size, total);
 }
 
-inline std::string_view slice(std::string_view bytes, u64 offset, u64 size) {
-  require_range(offset, size, bytes.size());
+inline std::string_view slice(std::string_view bytes, u64 offset, u64 size, std::string_view field = unnamed_field) {
+  require_range(offset, size, bytes.size(), field);
   return bytes.substr(offset, size);
 }
 
@@ -88,14 +91,15 @@ void append(std::string& bytes, u64 value, std::endian order = little) {
 // Reads consecutive fields.
 class Cursor {
  public:
-  explicit Cursor(std::string_view bytes, std::endian order = little) : bytes_(bytes), order_(order) {}
+  explicit Cursor(std::string_view bytes, std::string_view field = unnamed_field, std::endian order = little)
+      : bytes_(bytes), field_(field), order_(order) {}
 
   template <std::unsigned_integral T>
   T next() {
     return load<T>(take(sizeof(T)), 0, order_);
   }
   std::string_view take(u64 size) {
-    const std::string_view taken = slice(bytes_, at_, size);
+    const std::string_view taken = slice(bytes_, at_, size, field_);
     at_ += size;
     return taken;
   }
@@ -105,6 +109,7 @@ class Cursor {
 
  private:
   std::string_view bytes_;
+  std::string_view field_;
   std::endian order_;
   size_t at_ = 0;
 };

@@ -70,6 +70,8 @@ FileStatus file_status(const std::string& path);
 std::optional<FileStatus> status_if_exists(const std::string& path);
 FileStatus link_status(const std::string& path);
 std::optional<FileStatus> link_status_if_exists(const std::string& path);
+inline bool is_directory(const std::string& path) { return S_ISDIR(file_status(path).st_mode); }
+
 std::string read_link(const std::string& path);
 // Absolute and without symlinks. The end of the path need not exist.
 std::string real_path(const std::string& path);

@@ -1,6 +1,9 @@
 // Text helpers that do not depend on the locale.
 #pragma once
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <initializer_list>
 #include <optional>
@@ -38,12 +41,7 @@ std::vector<std::string_view> split_lines(std::string_view text);
 std::string_view without_line_ending(std::string_view line);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
-std::string join(const auto& items, std::string_view separator) {
-  std::string joined;
-  bool first = true;
-  for (const auto& item : items) joined.append(std::exchange(first, false) ? "" : separator).append(item);
-  return joined;
-}
+std::string join(const auto& items, std::string_view separator) { return fmt::to_string(fmt::join(items, separator)); }
 
 // The whole text must be digits of `base`.
 std::optional<u64> parse_number(std::string_view text, int base = 10);

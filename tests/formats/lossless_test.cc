@@ -13,8 +13,8 @@ void expect_lossless(const Node& node, std::set<std::string_view>& met) {
   for (const Node& part : node.parts) expect_lossless(part, met);
   if (node.handler == nullptr) return;
   SizeBudget budget;
-  EXPECT_TRUE(node.handler->read(node.input, budget)->write() == node.input) << node.name;
-  met.insert(node.handler->name);
+  EXPECT_TRUE(node.handler->read(node.input, node.name, current_form, budget)->write() == node.input) << node.name;
+  met.insert(node.format);
 }
 
 TEST(Formats, AllAreLosslessOnSomeFixture) {
@@ -23,7 +23,7 @@ TEST(Formats, AllAreLosslessOnSomeFixture) {
   std::set<std::string_view> met;
   for (const Fixture& fixture : fixtures("noise"))
     expect_lossless(normalized(fixture.bytes('b'), fixture.file_name(), policy), met);
-  for (const Handler& handler : handlers()) EXPECT_TRUE(met.contains(handler.name)) << handler.name;
+  for (const std::string_view format : format_names()) EXPECT_TRUE(met.contains(format)) << format;
 }
 
 class Writers : public InDirectory {};

@@ -39,7 +39,7 @@ bool check_laws(const Blob& input, std::string_view format) {
   if (format == "properties") name = "input.properties";
   if (format == "jar-manifest") name = "MANIFEST.MF";
   const Handler* handler = find_handler(input, name, current_form);
-  if (handler == nullptr || handler->name != format) return false;
+  if (handler == nullptr || std::ranges::count(handler->format_names, format) == 0) return false;
   if (const std::string law = find_broken_law(input, name); !law.empty()) throw std::logic_error(law);
   return true;
 }

@@ -92,7 +92,7 @@ TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
   for (const std::string extension : {"tar", "zip", "cpio", "so", "deb", "rpm"}) {
     const Blob input = read_file("x." + extension);
     const std::unique_ptr<Document> document =
-        find_handler(input, "", current_form)->read(input, SizeBudget::unlimited());
+        find_handler(input, "", current_form)->read(input, "", current_form, SizeBudget::unlimited());
     EXPECT_NO_THROW(document->confirm(input, input)) << extension;
     EXPECT_THROW(document->confirm(input, read_file("y." + extension)), Bug) << extension;
   }

@@ -26,7 +26,7 @@ TEST(Spools, MoveToDiskPastTheMemoryBudget) {
   EXPECT_EQ(all.read(99 * mib - 1, 2), "\x63\x64");
 }
 
-TEST(Allowances, NameTheirFlag) {
+TEST(SizeBudgets, NameTheirFlag) {
   SizeBudget budget(10);
   budget.spend(10);
   EXPECT_THAT([&] { budget.spend(1); }, testing::ThrowsMessage<LimitExceeded>(HasSubstr("--max-size")));
@@ -69,15 +69,17 @@ const std::vector<std::pair<std::string, std::vector<std::string>>> layers{
     {"normalizers/archive/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/"}},
     {"normalizers/binary/",
      {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/"}},
-    {"normalizers/java/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/"}},
-    {"normalizers/document/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/"}},
+    {"normalizers/java/",
+     {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/archive/"}},
+    {"normalizers/document/",
+     {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/archive/"}},
     {"normalizers/", {"support/", "formats/"}},
     {"workspace/", {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/"}},
     {"loader/", {"support/", "formats/"}},
     {"verifier/",
      {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/", "workspace/",
       "loader/"}},
-    {"cli/framework/", {"support/", "formats/", "normalizers/engine/", "workspace/", "cli/compat/compat.h"}},
+    {"cli/framework/", {"support/", "formats/", "normalizers/engine/", "workspace/"}},
     {"cli/", {"support/", "formats/", "normalizers/engine/", "workspace/", "loader/", "verifier/"}},
 };
 

@@ -21,6 +21,22 @@ TEST_P(Noise, IsEquivalentAndNamed) {
   EXPECT_THAT(report.warnings, testing::IsEmpty());
 }
 
+// Two passes may remove the same noise, so that neither is needed alone. A fixture lists those under "also".
+TEST_P(Noise, IsPutDownToThePassesThatAreNeeded) {
+  const Fixture& fixture = GetParam();
+  const auto is_needed = [&](const std::string& pass) {
+    const Policy without = fixture.policy(Profile::compare, {pass});
+    return normalized(fixture.bytes('a'), fixture.file_name(), without).output !=
+           normalized(fixture.bytes('b'), fixture.file_name(), without).output;
+  };
+  std::set<std::string> named;
+  for (const canon::Noise& noise : verify_fixture(fixture, 'a', 'b').noise) named.emplace(noise.pass);
+  for (const std::string& pass : fixture.words("needs"))
+    EXPECT_TRUE(named.contains(pass) || !is_needed(pass)) << pass << " is not named";
+  for (const std::string& pass : fixture.words("also")) EXPECT_EQ(named.erase(pass), 1) << pass << " is not named";
+  for (const std::string& pass : named) EXPECT_TRUE(is_needed(pass)) << pass << " is named, but not needed";
+}
+
 INSTANTIATE_TEST_SUITE_P(Fixtures, Noise, testing::ValuesIn(fixtures("noise")), fixture_test_name);
 
 class Real : public OnFixture {};

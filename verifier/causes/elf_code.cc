@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "formats/binary/elf/frames.h"
 #include "normalizers/engine/description.h"
 #include "support/text/text.h"
 #include "verifier/causes/ranges.h"
@@ -78,23 +79,9 @@ class Layout {
       extents_.push_back({name, address, size, section});
   }
 
-  // The table in .eh_frame_hdr, in the one encoding that linkers write: pairs of 32-bit offsets.
   void add_unwound_functions() {
-    const elf::Section* index = file_.find(".eh_frame_hdr");
-    const elf::Section* frames = file_.find(".eh_frame");
-    if (index == nullptr || frames == nullptr || file_.content(*index).head(4) != "\x01\x1B\x03\x3B") return;
-    const std::string_view table = file_.bytes(*index);
-    const std::string_view records = file_.bytes(*frames);
-    const auto target = [&](u64 at) {
-      return index->header.sh_addr +
-             static_cast<u64>(static_cast<i64>(static_cast<int>(load<u32>(table, at, file_.order()))));
-    };
-    constexpr u64 size_field = 12;
-    for (u64 at = 12; at + 8 <= table.size(); at += 8) {
-      const u64 record = target(at + 4) - frames->header.sh_addr;
-      if (fits(record, size_field + 4, records.size()))
-        add("", target(at), load<u32>(records, record + size_field, file_.order()));
-    }
+    if (is_object()) return;
+    for (const auto& [address, size] : elf::read_unwound_functions(file_)) add("", address, size);
   }
 
   const elf::Reader& file_;

@@ -132,7 +132,7 @@ Words required_levels(const elf::Reader& file) {
   Words levels;
   for (const elf::Note& note : file.notes()) {
     if (note.type != NT_GNU_PROPERTY_TYPE_0 || note.owner != "GNU" || file.header().e_machine != EM_X86_64) continue;
-    for (Cursor properties(note.value, file.order()); properties.rest().size() >= 8;) {
+    for (Cursor properties(note.value, "a GNU property", file.order()); properties.rest().size() >= 8;) {
       const u32 type = properties.next<u32>();
       const std::string_view value = properties.take(round_up(properties.next<u32>(), file.word_size()));
       for (u32 level = 2; level <= 4 && (type == isa_needed || type == isa_used); ++level) {
@@ -167,7 +167,7 @@ Words symbol_versions(const ElfSide& side) {
   if (table == nullptr || numbers == nullptr) return versions;
   std::map<u16, std::string_view> names;
   for (const elf::VersionName& version : side.file.version_names()) names[version.number] = version.name;
-  Cursor cursor(side.file.bytes(*numbers), side.file.order());
+  Cursor cursor(side.file.bytes(*numbers), "a table of numbers", side.file.order());
   for (const elf::Symbol& symbol : side.file.symbols(*table)) {
     const auto number = static_cast<u16>(cursor.next<u16>() & 0x7FFFU);
     if (number > 1 && !std::ranges::binary_search(side.own_symbols, symbol.name))

@@ -4,7 +4,6 @@
 
 #include <unordered_set>
 
-#include "formats/archive/libarchive.h"
 #include "formats/document/digest_list.h"
 #include "normalizers/shared/entries.h"
 #include "support/text/path.h"
@@ -18,10 +17,6 @@ std::vector<std::string_view> names_of(const std::vector<Node>& parts) {
   names.reserve(parts.size());
   for (const Node& part : parts) names.emplace_back(part.name);
   return names;
-}
-
-std::string key_of(const FieldDifference& difference) {
-  return fmt::format("{}{}{}", difference.member, '\0', difference.either().name);
 }
 
 bool has_refusal(const Node& node, Notice::Kind kind) {
@@ -44,23 +39,6 @@ bool only_one_follows(const Node& a, const Node& b) {
   return a.follows_members != b.follows_members && without_digests(a) == without_digests(b);
 }
 
-// A container that canon can open but not write.
-struct ForeignArchive {
-  std::vector<libarchive::Entry> entries;
-  std::vector<Node> parts;
-
-  Description describe() const {
-    Description description;
-    for (const libarchive::Entry& entry : entries) description.members.push_back(entry.name.value_or(""));
-    description.member_fields = [this](size_t i) {
-      const libarchive::Entry& entry = entries[i];
-      return std::vector{type_field(entry.mode, ""), mode_field(entry.mode), time_field("time", entry.time, ""),
-                         plain_field("target", entry.link)};
-    };
-    return description;
-  }
-};
-
 class Explainer {
  public:
   Explainer(const Policy& policy, Explanation& out)
@@ -78,43 +56,39 @@ class Explainer {
     }
     const size_t findings = out_.findings_added();
     const size_t noise = out_.noise_added();
-    if (a.after && b.after && a.handler == b.handler)
-      compare_containers(a, b, path, same_output);
-    else if (same_output)
-      name_noise_in_file(a, b, path);
-    else
-      compare_files(a, b, path);
+    const bool are_containers = a.document && b.document && a.handler == b.handler;
+    if (are_containers) compare_containers(a, b, path, same_output);
+    if (!are_containers && !same_output) compare_files(a, b, path);
+    if (are_containers || same_output) {
+      for (const auto& [pass, field] : Edits::noise_between(a.edits, b.edits, same_output))
+        out_.add_noise(path, pass, field.name, field.remark);
+    }
 
     if (!same_output) add_stale_values(a, b, path);
     if (!same_output && out_.findings_added() == findings) report_derived_difference(a, b, path);
-    if (same_output && out_.noise_added() == noise) guess_noise_pass(a.changed() ? a : b, path);
+    if (same_output && out_.noise_added() == noise) name_reencoding(a, b, path);
   }
 
  private:
-  void add_noise(const FieldDifference& difference, const Location& path) {
-    const Field& field = difference.either();
-    const std::string_view remark =
-        difference.b != nullptr && field.remark.empty() ? difference.b->remark : field.remark;
-    if (policy_.enables(field.pass)) out_.add_noise(path, field.pass, field.name, remark);
-  }
-
   void compare_containers(const Node& a, const Node& b, const Location& path, bool same_output) {
     const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path);
-    std::unordered_set<std::string> remaining;
-    if (!same_output) {
-      for_each_difference(a.after->describe(policy_), b.after->describe(policy_),
-                          [&](const FieldDifference& difference) {
-                            remaining.insert(key_of(difference));
-                            if (difference.either().derived || renamed.contains(std::string(difference.member))) return;
-                            out_.add(path.member(difference.member),
-                                     explain_field(difference, find_decline(a, b, difference.either().pass)));
-                          });
-    }
-    for_each_difference(a.before->describe(policy_), b.before->describe(policy_),
+    if (same_output) return;
+    for_each_difference(a.document->describe(policy_), b.document->describe(policy_),
                         [&](const FieldDifference& difference) {
-                          if (same_output || (!difference.either().derived && !remaining.contains(key_of(difference))))
-                            add_noise(difference, path);
+                          if (difference.either().derived || renamed.contains(std::string(difference.member))) return;
+                          out_.add(path.member(difference.member),
+                                   explain_field(difference, find_decline(a, b, difference.either().pass)));
                         });
+  }
+
+  // The outputs are equal, and so was every value that a pass recorded. What is left is how the content was written.
+  void name_reencoding(const Node& a, const Node& b, const Location& path) {
+    if (std::ranges::any_of(a.parts, &Node::excluded)) return;
+    for (const Node* node : {&a, &b}) {
+      if (const std::string_view pass = node->edits.reencoding_pass(); !pass.empty())
+        return out_.add_noise(path, pass, "encoding");
+    }
+    for (const std::string_view pass : (a.changed() ? a : b).applied) out_.add_noise(path, pass, "encoding");
   }
 
   static const Notice* find_decline(const Node& a, const Node& b, std::string_view pass) {
@@ -155,31 +129,8 @@ class Explainer {
 
   // None when the format cannot read these bytes.
   std::unique_ptr<Document> reread(const Handler* handler, const Blob& bytes) {
-    try {
-      return handler != nullptr ? handler->read(bytes, budget_) : nullptr;
-    } catch (const Malformed&) {
-      return nullptr;
-    } catch (const Unsupported&) {
-      return nullptr;
-    }
-  }
-
-  void name_noise_in_file(const Node& a, const Node& b, const Location& path) {
-    const Handler* handler = a.handler != nullptr ? a.handler : b.handler;
-    const std::unique_ptr<Document> x = reread(handler, a.input);
-    const std::unique_ptr<Document> y = reread(handler, b.input);
-    if (x && y)
-      for_each_difference(x->describe(policy_), y->describe(policy_),
-                          [&](const FieldDifference& difference) { add_noise(difference, path); });
-  }
-
-  void guess_noise_pass(const Node& node, const Location& path) {
-    if (node.handler == nullptr) return;
-    const std::vector<PassInfo>& passes = node.handler->passes;
-    const auto encoding =
-        std::ranges::find_if(passes, [](const PassInfo& pass) { return pass.name.ends_with(".encoding"); });
-    const bool only_excluded = std::ranges::any_of(node.parts, &Node::excluded);
-    if (!only_excluded) out_.add_noise(path, (encoding != passes.end() ? *encoding : passes.back()).name, "encoding");
+    if (handler == nullptr) return nullptr;
+    return if_readable([&] { return handler->read(bytes, "", policy_.form, budget_); }).value_or(nullptr);
   }
 
   // A file that was left alone for a false checksum or table is compared as if that had been repaired.
@@ -203,7 +154,7 @@ class Explainer {
       finding.sides(std::string(a.handler->name), std::string(b.handler->name));
       return out_.add(path, std::move(finding));
     }
-    if (a.handler == nullptr && b.handler == nullptr && compare_foreign(a, b, path)) return;
+    if (a.handler == nullptr && b.handler == nullptr && compare_read_only(a, b, path)) return;
     const bool alike =
         a.handler == b.handler && has_refusal(a, Notice::Kind::declined) == has_refusal(b, Notice::Kind::declined);
     const Blob x = alike ? comparable(a) : a.input;
@@ -233,40 +184,23 @@ class Explainer {
     return is_explained && finding;
   }
 
-  ForeignArchive open_foreign(const Node& node, libarchive::Kind kind, const Location& path) {
-    ForeignArchive archive;
-    const bool is_stream = kind == libarchive::Kind::lz4 || kind == libarchive::Kind::lzip;
-    libarchive::read(node.input, kind, &budget_, [&](libarchive::Entry entry) {
-      entry.name = is_stream ? "" : clean_path(entry.name.value_or("?"));
-      const std::string_view name = is_stream ? without_extension(node.name) : *entry.name;
-      archive.parts.push_back(canonicalize(entry.content, {path.member(*entry.name), name, nullptr}, policy_));
-      archive.parts.back().name = *entry.name;
-      archive.entries.push_back(std::move(entry));
-    });
-    return archive;
-  }
-
-  bool compare_foreign(const Node& a, const Node& b, const Location& path) {
-    const std::optional<libarchive::Kind> kind = libarchive::foreign_kind(a.input);
-    if (!kind || kind != libarchive::foreign_kind(b.input) || foreign_depth_ >= policy_.max_depth) return false;
-    std::array<ForeignArchive, 2> archives;
-    try {
-      archives = {open_foreign(a, *kind, path), open_foreign(b, *kind, path)};
-    } catch (const Malformed&) {
-      return false;
-    }
+  // Returns false unless both files are containers that canon can open, but not write.
+  bool compare_read_only(const Node& a, const Node& b, const Location& path) {
+    const auto open = [&](const Node& node) {
+      return look_into(node.input, {path, node.name}, policy_, read_only_depth_);
+    };
+    const Node x = open(a);
+    const Node y = x.document ? open(b) : Node();
+    if (!y.document || x.handler != y.handler) return false;
     const size_t findings = out_.findings_added();
-    ++foreign_depth_;
-    compare_parts(archives[0].parts, archives[1].parts, path);
-    --foreign_depth_;
-    // No pass takes the times out, so they are shown only when nothing else differs.
-    for (const bool times : {false, true}) {
-      if (times && out_.findings_added() > findings) return true;
-      for_each_difference(archives[0].describe(), archives[1].describe(), [&](const FieldDifference& difference) {
-        if ((difference.either().cause == Cause::timestamp) == times)
-          out_.add(path.member(difference.member), explain_field(difference, nullptr));
-      });
-    }
+    ++read_only_depth_;
+    compare_containers(x, y, path, false);
+    --read_only_depth_;
+    if (out_.findings_added() > findings) return true;
+    for_each_difference(x.document->describe(policy_), y.document->describe(policy_),
+                        [&](const FieldDifference& difference) {
+                          out_.add(path.member(difference.member), explain_field(difference, nullptr));
+                        });
     if (out_.findings_added() > findings) return true;
     Finding finding = explain_bytes(a.input, b.input, {});
     finding.summary = "the members are equivalent, but canon does not rewrite this kind of container";
@@ -281,12 +215,12 @@ class Explainer {
     if (!finding.evidence.empty()) out_.add(path, std::move(finding));
   }
 
-  // Nothing that causes differences was found, so what usually only follows from them has to be shown.
+  // No root cause was found. Report the first derived field that differs.
   void report_derived_difference(const Node& a, const Node& b, const Location& path) {
     const size_t findings = out_.findings_added();
     const Notice* refusal = a.refusal() != nullptr ? a.refusal() : b.refusal();
-    if (refusal == nullptr && a.after && b.after) {
-      for_each_difference(a.after->describe(policy_), b.after->describe(policy_),
+    if (refusal == nullptr && a.document && b.document) {
+      for_each_difference(a.document->describe(policy_), b.document->describe(policy_),
                           [&](const FieldDifference& difference) {
                             if (out_.findings_added() == findings)
                               out_.add(path.member(difference.member), explain_field(difference, nullptr));
@@ -301,7 +235,7 @@ class Explainer {
   const Policy& policy_;
   Explanation& out_;
   SizeBudget budget_;
-  unsigned foreign_depth_ = 0;
+  unsigned read_only_depth_ = 0;
 };
 
 }  // namespace

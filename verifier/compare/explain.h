@@ -1,4 +1,4 @@
-// Compares two traces. It only explains: the verdict comes from the canonical bytes alone.
+// Compares the nodes of two files. It only explains: the verdict comes from the canonical bytes alone.
 #pragma once
 
 #include "verifier/model/explanation.h"

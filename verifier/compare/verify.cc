@@ -248,12 +248,12 @@ Report verify(const std::string& a, const std::string& b, Policy policy) {
   report.a = a;
   report.b = b;
   report.form = policy.form;
-  const auto is_directory = [](const std::string& path) {
-    return naming_failures(path, [&] { return S_ISDIR(file_status(path).st_mode); });
+  const auto names_directory = [](const std::string& path) {
+    return naming_failures(path, [&] { return is_directory(path); });
   };
   const auto upload = [](const std::string& path) { return naming_failures(path, [&] { return read_upload(path); }); };
-  const bool has_directories = is_directory(a);
-  if (has_directories != is_directory(b))
+  const bool has_directories = names_directory(a);
+  if (has_directories != names_directory(b))
     throw Failure(fmt::format("{} and {} must be two files or two directories", a, b));
   const std::optional<Upload> first = has_directories ? std::nullopt : upload(a);
   const std::optional<Upload> second = first ? upload(b) : std::nullopt;

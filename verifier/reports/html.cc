@@ -16,28 +16,11 @@ constexpr size_t most_children = 300;
 constexpr std::string_view page_start = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<style>
-:root { color-scheme: light dark; --page: #fff; --ink: #1c2128; --soft: #59636e; --line: #d5dae0; --card: #f6f8fa;
-  --bad: #b3261e; --good: #176b34; --cause: #7a4b00; --tint: #fff1cf; --a: #ffecea; --b: #e2f8e7; }
-@media (prefers-color-scheme: dark) { :root { --page: #11151a; --ink: #e4e9ef; --soft: #9aa4af; --line: #343c46;
-  --card: #191f26; --bad: #ff8a80; --good: #6fdd8b; --cause: #f2c66d; --tint: #3a2f12; --a: #381c1f; --b: #15301f; } }
-body { background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, sans-serif; max-width: 68rem;
-  margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
-h1 { margin: 0; font-size: 1.7rem; } h1 span { color: var(--ink); font-weight: 400; }
-h2 { font-size: 1.1rem; margin: 1.8rem 0 .5rem; } p { margin: .35rem 0; }
-code, .sides { font: 13px/1.5 ui-monospace, monospace; }
-.fails { color: var(--bad); } .passes { color: var(--good); } .soft { color: var(--soft); }
-article { background: var(--card); border: 1px solid var(--line); border-radius: 6px; padding: .6rem .9rem; margin: .6rem 0; }
-.tag { border: 1px solid var(--line); border-radius: 1em; padding: 0 .55em; font-size: 13px; color: var(--soft); white-space: nowrap; }
-.cause { background: var(--tint); color: var(--cause); border-color: transparent; font-weight: 600; }
-.sides { width: 100%; table-layout: fixed; border-collapse: collapse; margin: .4rem 0; }
-.sides td { padding: .1rem .5rem; vertical-align: top; white-space: pre-wrap; }
-.sides th { text-align: left; padding: 0 .5rem; color: var(--soft); } .a { background: var(--a); } .b { background: var(--b); }
-.noise td { padding: .1rem 1rem .1rem 0; vertical-align: top; } .noise td:not(:last-child) { white-space: nowrap; }
-summary { cursor: pointer; } .leaf { padding-left: 1.05rem; }
-.inner { margin-left: .3rem; padding-left: 1rem; border-left: 1px solid var(--line); }
-</style>
 )";
+
+constexpr std::string_view style_sheet =
+#include <style_sheet.inc>
+    ;
 
 std::string code(std::string_view text) { return "<code>" + escape_markup(text) + "</code>"; }
 std::string cause_tag(Cause cause) { return fmt::format(R"(<span class="tag cause">{}</span>)", cause_name(cause)); }
@@ -152,7 +135,8 @@ std::string noise_section(const Report& report) {
 
 std::string html_report(const Report& report) {
   const std::string_view verdict = verdict_name(report.verdict());
-  std::string html = fmt::format("{}<title>canon verify: {}</title></head><body>\n", page_start, verdict);
+  std::string html = fmt::format("{}<style>\n{}</style>\n<title>canon verify: {}</title></head><body>\n", page_start,
+                                 style_sheet, verdict);
   html += fmt::format("<h1 class=\"{}\">{}<span>: {}</span></h1>\n",
                       report.passes(report.verdict()) ? "passes" : "fails", verdict, headline(report));
   html += fmt::format("<p class=\"soft\">A: {} &nbsp; B: {}</p>\n", code(report.a), code(report.b));

@@ -120,13 +120,13 @@ class Reader {
  private:
   std::string take_block() {
     require(fits(at_, block_size, bytes_.size()), "the tar archive is truncated");
-    return bytes_.read(std::exchange(at_, at_ + block_size), block_size);
+    return bytes_.read(std::exchange(at_, at_ + block_size), block_size, "a header block");
   }
 
   void read_data(Entry& entry) {
     const u64 size = std::exchange(entry.stated_size, 0);
     require(fits(at_, size, bytes_.size()), "the tar archive is truncated");
-    entry.data = bytes_.slice(at_, size);
+    entry.data = bytes_.slice(at_, size, "an entry's data");
     const Blob padding = bytes_.slice(at_ + size, std::min(padding_to(size, block_size), bytes_.size() - at_ - size));
     require(padding.size() == padding_to(size, block_size) || padding.is_zero(), "the tar archive is truncated");
     if (!padding.is_zero()) entry.padding = padding;

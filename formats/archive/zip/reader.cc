@@ -37,14 +37,14 @@ CentralDirectory read_end_records(const Blob& bytes, Archive& archive) {
       has_end_record(bytes, 0) ? bytes.size() - end_size : find_end_record(bytes, UINT16_MAX, true);
   if (!found) throw Malformed("the zip is truncated: it has no end record");
   const u64 at = *found;
-  const std::string end = bytes.read(at, end_size);
-  archive.comment = bytes.read(at + end_size, load<u16>(end, 20));
+  const std::string end = bytes.read(at, end_size, "the end record");
+  archive.comment = bytes.read(at + end_size, load<u16>(end, 20), "the comment");
   archive.trailer = bytes.from(at + end_size + archive.comment.size());
   CentralDirectory directory{load<u16>(end, 10), load<u32>(end, 12), load<u32>(end, 16), at};
   bool is_split = load<u32>(end, 4) != 0 || load<u16>(end, 8) != directory.count;
   if (at >= locator_size + end64_size && bytes.read(at - locator_size, 4) == locator_magic) {
     const u64 at64 = at - locator_size - end64_size;
-    const std::string end64 = bytes.read(at64, end64_size);
+    const std::string end64 = bytes.read(at64, end64_size, "the zip64 end record");
     if (!end64.starts_with(end64_magic)) throw Unsupported("the zip64 end record has extensions");
     const CentralDirectory wide{load<u64>(end64, 32), load<u64>(end64, 40), load<u64>(end64, 48), at64};
     const auto agrees = [](u64 narrow, u64 value, u64 most) { return narrow == value || narrow == most; };
@@ -77,7 +77,7 @@ void read_extras(std::string_view bytes, Header& header, Located& located, std::
     const std::string_view data = bytes.substr(4, load<u16>(bytes, 2));
     bytes.remove_prefix(4 + data.size());
     if (id == zip64_id) {
-      Cursor numbers(data);
+      Cursor numbers(data, "a zip64 extra field");
       for (u64* value : wide) {
         if (*value == UINT32_MAX) *value = numbers.next<u64>();
       }
@@ -140,7 +140,7 @@ u64 descriptor_size(const Blob& rest, const Located& located) {
 // Returns where the entry ends.
 u64 read_local_header(const Blob& bytes, Located& located) {
   Entry& entry = located.entry;
-  const std::string fixed = bytes.read(located.offset, local_size);
+  const std::string fixed = bytes.read(located.offset, local_size, "a local header");
   if (!fixed.starts_with(local_magic)) throw Malformed("the header of " + entry.name + " is missing");
   entry.local.version_needed = load<u16>(fixed, 4);
   entry.local.flags = load<u16>(fixed, 6);
@@ -148,7 +148,8 @@ u64 read_local_header(const Blob& bytes, Located& located) {
   u64 packed_size = load<u32>(fixed, 18);
   u64 size = load<u32>(fixed, 22);
   const auto name_size = load<u16>(fixed, 26);
-  const std::string rest = bytes.read(located.offset + local_size, u64{name_size} + load<u16>(fixed, 28));
+  const std::string rest =
+      bytes.read(located.offset + local_size, u64{name_size} + load<u16>(fixed, 28), "a local header");
   read_extras(std::string_view(rest).substr(name_size), entry.local, located, {&size, &packed_size});
   const bool has_descriptor = (entry.local.flags & descriptor_flag) != 0;
   const auto agrees = [&](u64 local, u64 central) { return local == central || (has_descriptor && local == 0); };
@@ -158,7 +159,7 @@ u64 read_local_header(const Blob& bytes, Located& located) {
     throw Malformed("the header of " + entry.name + " does not match the directory");
   }
   located.data_offset = located.offset + local_size + rest.size();
-  entry.packed = bytes.slice(located.data_offset, located.packed_size);
+  entry.packed = bytes.slice(located.data_offset, located.packed_size, "an entry's data");
   const u64 end = located.data_offset + located.packed_size;
   return end + (has_descriptor ? descriptor_size(bytes.from(end), located) : 0);
 }
@@ -215,7 +216,8 @@ bool has_end_record(const Blob& bytes, u16 longest_comment) {
 bool directory_mentions(const Blob& bytes, std::string_view text) {
   Archive archive;
   const CentralDirectory directory = read_end_records(bytes, archive);
-  return bytes.read(directory.end - directory.size, directory.size).find(text) != std::string::npos;
+  return bytes.read(directory.end - directory.size, directory.size, "the central directory").find(text) !=
+         std::string::npos;
 }
 
 Archive read(const Blob& bytes, SizeBudget& budget) {
@@ -224,9 +226,10 @@ Archive read(const Blob& bytes, SizeBudget& budget) {
   const CentralDirectory directory = read_end_records(bytes, archive);
   const u64 directory_start = directory.end - directory.size;
   const u64 base = directory_start - directory.stated_offset;
-  const Blob listing = bytes.slice(directory_start, directory.size).loaded();
+  const Blob listing = bytes.slice(directory_start, directory.size, "the central directory").loaded();
   std::vector<Located> all = budget.collect_members<Located>(directory.size / central_size, [&](const auto& visit) {
-    for (Cursor cursor(listing.view()); !cursor.done();) visit(read_central_header(cursor));
+    for (Cursor cursor(listing.view(), "a header in the central directory"); !cursor.done();)
+      visit(read_central_header(cursor));
   });
   for (Located& one : all) {
     require(one.offset < directory.stated_offset, "an entry's offset is out of range");
@@ -239,7 +242,7 @@ Archive read(const Blob& bytes, SizeBudget& budget) {
 
   const Blob body = bytes.slice(0, directory_start);
   u64 at = all.empty() ? directory_start : all[0].offset;
-  archive.prefix = bytes.slice(0, at);
+  archive.prefix = bytes.slice(0, at, "the first entry");
   archive.offsets_count_prefix = base == 0;
   require(archive.prefix.head(4) != local_magic, "the zip is truncated, or has entries that it does not list");
   if (base != 0 && base != at)

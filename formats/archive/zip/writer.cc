@@ -100,16 +100,17 @@ std::string end_records(u64 count, u64 size, u64 offset, std::string_view commen
   return bytes.append(comment);
 }
 
-bool is_as_framed(const Archive& archive) {
+bool is_unchanged(const Archive& archive) {
   if (archive.original_bytes.empty()) return false;
   const Archive old = read(archive.original_bytes);
-  return old.entries == archive.entries && old.signing_block == archive.signing_block;
+  return old.entries == archive.entries && old.signing_block == archive.signing_block && old.prefix == archive.prefix &&
+         old.comment == archive.comment && old.trailer == archive.trailer;
 }
 
 }  // namespace
 
 Blob write(const Archive& archive) {
-  if (is_as_framed(archive)) return archive.original_bytes;
+  if (is_unchanged(archive)) return archive.original_bytes;
   const u64 base = archive.offsets_count_prefix ? 0 : archive.prefix.size();
   BlobBuilder out;
   Spool directory;

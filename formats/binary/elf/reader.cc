@@ -48,7 +48,8 @@ Reader::Reader(Blob bytes, bool writable) : file_(std::move(bytes)) {
 
 void Reader::read_headers() {
   const std::string_view start = bytes(0, std::min<u64>(sizeof(Elf64_Ehdr), file_.size()));
-  const bool wide = load<u8>(start, EI_CLASS) == ELFCLASS64;
+  const bool wide = start.size() > EI_CLASS && load<u8>(start, EI_CLASS) == ELFCLASS64;
+  require_range(0, wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr), file_.size(), "the file header");
   const std::endian order = load<u8>(start, EI_DATA) == ELFDATA2MSB ? big : little;
   const size_t word = wide ? 8 : 4;
   const u64 section_size = wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
@@ -59,12 +60,11 @@ void Reader::read_headers() {
   u64 count = load<u16>(start, wide ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum), order);
   require(table != 0 || count == 0, "the ELF header counts sections, but gives no section table");
   if (table != 0) {
-    require(fits(table, section_size, file_.size()), "truncated before its section table");
+    require_range(table, section_size, file_.size(), "the section table");
     if (count == 0)
       count = load_word(bytes(table, section_size),
                         wide ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size), word, order);
-    require(count <= (file_.size() - table) / section_size, "truncated in its section table");
-    bytes(table, count * section_size);
+    bytes(table, std::min(count, file_.size()) * section_size, "the section table");
   }
   handle_.reset(checked(elf_memory(const_cast<char*>(image_), file_.size())));  // Reading does not write to it.
   checked(gelf_getehdr(handle(), &header_));
@@ -77,8 +77,7 @@ void Reader::read_headers() {
     Section& section = sections_[i];
     section.index = i;
     checked(gelf_getshdr(checked(elf_getscn(handle(), i)), &section.header));
-    require(!section.has_bytes() || fits(section.header.sh_offset, section.header.sh_size, file_.size()),
-            "a section lies outside the file");
+    if (section.has_bytes()) require_range(section.header.sh_offset, section.header.sh_size, file_.size(), "a section");
   }
   require(count == 0 || elf_getshdrstrndx(handle(), &section_names_index_) == 0,
           "the ELF section names cannot be found");
@@ -88,7 +87,7 @@ void Reader::read_headers() {
   }
 
   const u64 segment_count = header_.e_phnum == PN_XNUM ? section(0).header.sh_info : header_.e_phnum;
-  if (segment_count > 0) bytes(header_.e_phoff, segment_count * segment_size);
+  if (segment_count > 0) bytes(header_.e_phoff, segment_count * segment_size, "the program header table");
   segments_.resize(segment_count);
   for (size_t i = 0; i < segment_count; ++i) checked(gelf_getphdr(handle(), static_cast<int>(i), &segments_[i]));
 }
@@ -121,8 +120,8 @@ std::string_view Reader::bytes(const Section& section) const {
   return section.has_bytes() ? bytes(section.header.sh_offset, section.header.sh_size) : "";
 }
 
-std::string_view Reader::bytes(u64 offset, u64 size) const {
-  require_range(offset, size, file_.size());
+std::string_view Reader::bytes(u64 offset, u64 size, std::string_view field) const {
+  require_range(offset, size, file_.size(), field);
   for (u64 first = offset / page; mapping_ && first * page < offset + size; ++first) {
     u64 last = first;
     while (last * page < offset + size && !filled_[last]) filled_[last++] = true;
@@ -194,7 +193,7 @@ std::vector<GElf_Dyn> Reader::dynamic_entries() const {
   const GElf_Phdr* dynamic = segment(PT_DYNAMIC);
   const Section* section = find(".dynamic");
   if (dynamic == nullptr || dynamic->p_filesz == 0 || (section != nullptr && !section->has_bytes())) return entries;
-  const std::string_view table = bytes(dynamic->p_offset, dynamic->p_filesz);
+  const std::string_view table = bytes(dynamic->p_offset, dynamic->p_filesz, "the dynamic segment");
   const size_t word = word_size();
   for (u64 at = 0; fits(at, 2 * word, table.size()); at += 2 * word) {
     const auto tag = static_cast<Elf64_Sxword>(load_word(table, at, word, order()));
@@ -236,7 +235,9 @@ std::vector<VersionName> Reader::version_names() const {
     if ((!defines && table.header.sh_type != SHT_GNU_verneed) || table.header.sh_size == 0) continue;
     const std::string_view raw = bytes(table);
     const std::string_view strings = bytes(section(table.header.sh_link));
-    const auto word = [&](u64 at) { return load<u32>(raw, at, order()); };
+    const auto word = [&](u64 at) {
+      return load<u32>(slice(raw, at, 4, "a record of the symbol versions"), 0, order());
+    };
     const size_t most = names.size() + raw.size() / 4;
     const auto add = [&](u64 at, std::string_view library, u16 number) {
       require(names.size() < most, "the ELF symbol version table overlaps itself");
@@ -245,6 +246,7 @@ std::vector<VersionName> Reader::version_names() const {
     };
     const auto each = [&](u64 at, u64 next_field, const auto& visit) {
       for (bool more = true; more; at += word(at + next_field)) {
+        word(at + next_field);  // This checks that the whole record lies in the section.
         visit(at);
         more = word(at + next_field) != 0;
       }

@@ -70,7 +70,7 @@ class Reader {
   const Section* find_type(u32 type) const;
   Blob content(const Section& section) const;
   std::string_view bytes(const Section& section) const;
-  std::string_view bytes(u64 offset, u64 size) const;
+  std::string_view bytes(u64 offset, u64 size, std::string_view field = unnamed_field) const;
   // Where the loader finds an address in the file.
   std::optional<u64> offset_of(u64 address) const;
 

@@ -43,7 +43,7 @@ GnuTable read_gnu_table(const Reader& file, const Section& section, const Symbol
   const u32 buckets = load<u32>(raw, 0, file.order());
   const size_t first = load<u32>(raw, 4, file.order());
   const u64 buckets_at = gnu_buckets_offset(file, raw);
-  const bool no_buckets = all_zero(slice(raw, buckets_at, u64{buckets} * 4));
+  const bool no_buckets = all_zero(slice(raw, buckets_at, u64{buckets} * 4, "the buckets of .gnu.hash"));
   bool exports = false;
   for (size_t i = first; i < count; ++i) exports = exports || table.is_exported(i);
   if (no_buckets && !exports) return {&section, buckets, count};  // ld.bfd gives an empty table any first symbol.

@@ -82,7 +82,7 @@ void put(const Handle& handle, rpmTagVal tag, const Value& value) {
 // rpm checks these when it reads a package, but headerImport does not. The first entry points at the region's trailer.
 void check_as_in_package(const Blob& original_bytes, rpmTagVal region) {
   constexpr u64 entry_size = 16;
-  const std::string start = original_bytes.read(0, 2 * entry_size);
+  const std::string start = original_bytes.read(0, 2 * entry_size, "a header's region tag");
   const u64 entries = load<u32>(start, 8, big);
   const u64 data_size = load<u32>(start, 12, big);
   if (load<u32>(start, entry_size, big) != static_cast<u32>(region))
@@ -92,7 +92,8 @@ void check_as_in_package(const Blob& original_bytes, rpmTagVal region) {
     return;
   }
   const u64 trailer_at = load<u32>(start, entry_size + 8, big);
-  const std::string trailer = original_bytes.read((1 + entries) * entry_size + trailer_at, entry_size);
+  const std::string trailer =
+      original_bytes.read((1 + entries) * entry_size + trailer_at, entry_size, "a header's region trailer");
   if (trailer_at + entry_size != data_size || 0U - load<u32>(trailer, 8, big) != entries * entry_size)
     throw Unsupported("rpm rejects a header with tags outside its immutable region");
 }
@@ -111,10 +112,10 @@ std::span<const std::string> Header::strings(rpmTagVal tag) const {
 }
 
 Header read_header(const Blob& bytes, rpmTagVal region) {
-  const std::string intro = bytes.read(0, 16);
+  const std::string intro = bytes.read(0, 16, "a header's magic and sizes");
   const u64 size = intro.size() + u64{load<u32>(intro, 8, big)} * 16 + load<u32>(intro, 12, big);
   require(intro.starts_with(magic) && size <= largest_header, "an rpm header is corrupt");
-  const Blob original_bytes = bytes.slice(0, size);
+  const Blob original_bytes = bytes.slice(0, size, "a header");
   Header header{region, read_tags(original_bytes), original_bytes};
   check_as_in_package(original_bytes, region);
   return header;

@@ -4,9 +4,9 @@
 #include <rpm/rpmfiles.h>
 #include <sys/stat.h>
 
-#include <numeric>
 #include <unordered_map>
 
+#include "support/hard_links.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
 
@@ -120,13 +120,13 @@ std::vector<size_t> find_data_owners(const Header& header) {
   const std::span<const u64> modes = header.numbers(RPMTAG_FILEMODES);
   const std::span<const u64> inodes = header.numbers(RPMTAG_FILEINODES);
   const std::span<const u64> devices = header.numbers(RPMTAG_FILEDEVICES);
+  const std::vector<size_t> first_names = find_first_names(modes.size(), [&](size_t i) {
+    const bool can_link = i < inodes.size() && inodes[i] != 0 && S_ISREG(modes[i]) && !is_ghost(header, i);
+    return can_link ? std::optional(std::pair(devices.empty() ? 0 : devices[i], inodes[i])) : std::nullopt;
+  });
   std::vector<size_t> data_owners(modes.size());
-  std::iota(data_owners.begin(), data_owners.end(), 0);
-  std::unordered_map<u64, size_t> last(inodes.size());
-  for (size_t i = inodes.size(); i-- > 0;) {
-    if (!S_ISREG(modes[i]) || is_ghost(header, i) || inodes[i] == 0) continue;
-    data_owners[i] = last.try_emplace((devices.empty() ? 0 : devices[i] << 32U) ^ inodes[i], i).first->second;
-  }
+  for (size_t i = 0; i < modes.size(); ++i) data_owners[first_names[i]] = i;
+  for (size_t i = 0; i < modes.size(); ++i) data_owners[i] = data_owners[first_names[i]];
   return data_owners;
 }
 
@@ -140,12 +140,13 @@ bool has_magic(std::string_view head) { return head.starts_with("\xED\xAB\xEE\xD
 
 Package read(const Blob& bytes, SizeBudget& budget) {
   Package package;
-  package.lead = bytes.read(0, lead_size);
+  package.lead = bytes.read(0, lead_size, "the lead");
   if (package.lead[4] != 3 && package.lead[4] != 4) throw Unsupported("the rpm lead gives an unknown format version");
   package.signature = read_header(bytes.from(lead_size), RPMTAG_HEADERSIGNATURES);
   const u64 signature_end = lead_size + package.signature.original_bytes.size();
-  if (!all_zero(bytes.read(signature_end, padding_to(signature_end, header_alignment))))
-    throw Unsupported("the padding after its signature header holds data");
+  if (!all_zero(bytes.read(signature_end, padding_to(signature_end, header_alignment),
+                           "the padding of the signature header")))
+    throw Unsupported("the padding after the rpm's signature header holds data");
   const Blob rest = bytes.from(round_up(signature_end, header_alignment));
   package.header = read_header(rest, RPMTAG_HEADERIMMUTABLE);
   budget.check_members(package.header.strings(RPMTAG_BASENAMES).size());

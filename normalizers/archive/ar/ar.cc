@@ -37,12 +37,46 @@ Library read(const Blob& bytes, SizeBudget& budget) {
   return {std::move(archive), std::make_shared<const std::vector<MemberFacts>>(std::move(facts))};
 }
 
-void fix_headers(Library& library) {
-  for (ar::Member& member : library.archive.members) {
-    if (member.role == ar::Role::names) continue;
-    member.header = {member.header.name, "0", "0", "0", member.role == ar::Role::index ? "0" : "644",
-                     member.header.size};
+// The files, each with a name of its own: members of one name are numbered by their content.
+std::vector<std::pair<size_t, std::string>> named_files(const std::vector<ar::Member>& members) {
+  std::map<std::string_view, std::vector<size_t>> by_name;
+  std::vector<std::pair<size_t, std::string>> files;
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (members[i].role != ar::Role::file) continue;
+    by_name[members[i].name].push_back(files.size());
+    files.emplace_back(i, members[i].name.empty() ? "(unnamed)" : members[i].name);
   }
+  for (auto& [name, same] : by_name) {
+    std::ranges::stable_sort(same, {}, [&](size_t file) -> const Blob& { return members[files[file].first].data; });
+    for (size_t n = 1; n < same.size(); ++n) files[same[n]].second += fmt::format(" #{}", n + 1);
+  }
+  return files;
+}
+
+// What the record of edits calls each member.
+Edits::NameOf member_names(const std::vector<ar::Member>& members) {
+  return [&members, names = std::vector<std::string>()](size_t member) mutable {
+    if (names.empty()) {
+      names.resize(members.size());
+      for (auto& [index, name] : named_files(members)) names[index] = std::move(name);
+    }
+    return names[member];
+  };
+}
+
+void fix_headers(Library& library, Edits& edits) {
+  std::vector<ar::Member>& members = library.archive.members;
+  const auto header_of = [&](size_t i) {
+    const ar::Header& header = members[i].header;
+    return Edits::Value(header.time, header.user, header.group, header.mode);
+  };
+  edits.track_each("ar header", members.size(), member_names(members), header_of, [&] {
+    for (ar::Member& member : members) {
+      if (member.role == ar::Role::names) continue;
+      member.header = {member.header.name, "0", "0", "0", member.role == ar::Role::index ? "0" : "644",
+                       member.header.size};
+    }
+  });
 }
 
 // Tables stay in front, and rustc looks for lib.rmeta first.
@@ -62,7 +96,8 @@ std::vector<size_t> sorted_order(const std::vector<ar::Member>& members) {
 }
 
 // Entries keep their order within a member: sorting them by name would change what linkers pick.
-void apply_order(ar::Archive& archive, const std::vector<size_t>& order) {
+void apply_order(ar::Archive& archive, const std::vector<size_t>& order, Edits& edits) {
+  edits.reorder("member order", order, member_names(archive.members));
   permute(archive.members, order);
   if (!archive.index) return;
   std::vector<std::vector<ar::IndexEntry>> by_member(order.size() + 1);
@@ -90,12 +125,17 @@ std::optional<Refusal> sort_unless_hazard(Library& library, const Context& conte
   const std::vector<size_t> order = sorted_order(archive.members);
   const bool index_in_order =
       !archive.index || std::ranges::is_sorted(archive.index->entries, {}, &ar::IndexEntry::member_id);
-  if (std::ranges::is_sorted(order) && index_in_order) return std::nullopt;
+  if (std::ranges::is_sorted(order) && index_in_order) {
+    if (!context.policy.enables(force_pass.name))
+      context.edits.reorder("member order", order, member_names(archive.members));
+    return std::nullopt;
+  }
   if (archive.flavor != ar::Flavor::gnu) return keeps_its_order(archive.flavor);
   if (context.policy.enables(force_pass.name)) return std::nullopt;
   if (auto hazard = find_order_hazard(archive, *library.facts, iostream_initializers))
     return Refusal{*hazard, "--enable ar.force-order sorts anyway"};
-  apply_order(archive, order);
+  if (!index_in_order) context.edits.reencode("order of the archive index");
+  apply_order(archive, order, context.edits);
   return std::nullopt;
 }
 
@@ -107,12 +147,20 @@ std::optional<Refusal> sort_members(Library& library, const Context& context) {
   return sort_unless_hazard(library, context, IostreamInitializers::are_exempt);
 }
 
-void force_order(Library& library) {
-  if (library.archive.flavor == ar::Flavor::gnu) apply_order(library.archive, sorted_order(library.archive.members));
+void force_order(Library& library, Edits& edits) {
+  if (library.archive.flavor == ar::Flavor::gnu)
+    apply_order(library.archive, sorted_order(library.archive.members), edits);
 }
 
-void rebuild_tables(Library& library) {
-  if (library.archive.flavor == ar::Flavor::gnu) ar::rebuild_tables(library.archive);
+void rebuild_tables(Library& library, Edits& edits) {
+  ar::Archive& archive = library.archive;
+  if (archive.flavor != ar::Flavor::gnu) return;
+  edits.reencode("padding");
+  const auto long_names = [&] {
+    const auto table = std::ranges::find(archive.members, ar::Role::names, &ar::Member::role);
+    return Edits::Value(table == archive.members.end() ? Blob() : table->data);
+  };
+  edits.track("table of long names", long_names, [&] { ar::rebuild_tables(archive); });
 }
 
 bool lists_exactly(std::vector<std::string_view> listed, const std::vector<Definition>& definitions) {
@@ -146,29 +194,13 @@ void derive(Library& library, DerivedValues& derived) {
   ar::rebuild_tables(archive);
 }
 
-// The files, each with a name of its own: members of one name are numbered by their content.
-std::vector<std::pair<size_t, std::string>> named_files(const std::vector<ar::Member>& members) {
-  std::map<std::string_view, std::vector<size_t>> by_name;
-  std::vector<std::pair<size_t, std::string>> files;
-  for (size_t i = 0; i < members.size(); ++i) {
-    if (members[i].role != ar::Role::file) continue;
-    by_name[members[i].name].push_back(files.size());
-    files.emplace_back(i, members[i].name.empty() ? "(unnamed)" : members[i].name);
-  }
-  for (auto& [name, same] : by_name) {
-    std::ranges::stable_sort(same, {}, [&](size_t file) -> const Blob& { return members[files[file].first].data; });
-    for (size_t n = 1; n < same.size(); ++n) files[same[n]].second += fmt::format(" #{}", n + 1);
-  }
-  return files;
-}
-
 // In other flavors than GNU's, offsets that canon does not rewrite depend on each member's size.
 Parts parts(Library& library, const Context& /*context*/) {
   ar::Archive& archive = library.archive;
   const Part::Use use = archive.flavor == ar::Flavor::gnu ? Part::Use::normalize : Part::Use::opaque;
   Parts parts;
   for (auto& [index, name] : named_files(archive.members))
-    parts.list.push_back({std::move(name), &archive.members[index].data, use, {}, {}});
+    parts.list.push_back({std::move(name), &archive.members[index].data, use});
   return parts;
 }
 

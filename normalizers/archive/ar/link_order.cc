@@ -79,7 +79,7 @@ class HazardFinder {
 
   Hazard find(IostreamInitializers iostream_initializers) {
     if (Hazard hazard = find_opaque_member()) return hazard;
-    if (Hazard hazard = find_rival_definitions()) return hazard;
+    if (Hazard hazard = find_duplicate_definitions()) return hazard;
     if (Hazard hazard = read_sections(iostream_initializers)) return hazard;
     if (Hazard hazard = find_ordered_initializers()) return hazard;
     if (Hazard hazard = find_ordered_tables()) return hazard;
@@ -108,7 +108,7 @@ class HazardFinder {
   }
 
   // Two members may define one symbol only in copies of one COMDAT group.
-  Hazard find_rival_definitions() {
+  Hazard find_duplicate_definitions() {
     for (const Object& object : objects_) {
       for (const Definition& definition : object.facts->definitions) {
         std::optional<std::string_view> group;

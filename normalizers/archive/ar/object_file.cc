@@ -20,7 +20,7 @@ ObjectFile::ObjectFile(const Blob& bytes) : elf_(bytes), group_of_(elf_.sections
 }
 
 void ObjectFile::read_group(const elf::Section& table) {
-  Cursor words(elf_.bytes(table), elf_.order());
+  Cursor words(elf_.bytes(table), "a section group", elf_.order());
   if ((words.next<u32>() & GRP_COMDAT) == 0) return;
   require(table.header.sh_info < symbols_.size(), "a COMDAT group has no signature symbol");
   const elf::Symbol& symbol = symbols_[table.header.sh_info];

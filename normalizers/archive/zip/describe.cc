@@ -38,23 +38,9 @@ std::vector<Field> entry_fields(const Entry& entry, bool must_be_stored) {
   };
   if (entry.method == deflated && must_be_stored)
     fields.push_back(plain_field("compression", "deflated, though its reader needs it stored"));
-  if (is_jar_signature(entry.name)) {
-    fields[0].pass = signature_pass.name;
-    fields[0].remark = signature_remark;
-    fields.push_back(derived_field("signature", std::to_string(entry.crc), signature_pass.name));
-    fields.back().remark = signature_remark;
-  }
   add_extras(entry.local, "local", fields);
   add_extras(entry.central, "central", fields);
   return fields;
-}
-
-// The order of the rows alone, since their digests follow the files.
-std::string row_order(const Blob& record) {
-  const std::string text = record.head(256 * mib);
-  u32 crc = 0;
-  for (std::string_view line : split_lines(text)) crc = crc32_of(take_until(line, ','), crc);
-  return fmt::format("CRC {:08x}", crc);
 }
 
 }  // namespace
@@ -70,16 +56,11 @@ Description describe(const Zip& zip, const Policy& /*policy*/) {
       plain_field("data after the end", fingerprint(archive.trailer)),
       noise_field("signature", fingerprint(archive.signing_block), signature_pass.name),
   };
-  description.fields.back().remark = signature_remark;
-  if (const std::optional<size_t> record = find_record(archive)) {
-    description.fields.push_back(
-        derived_field("RECORD's rows", row_order(zip.contents[*record].now), record_pass.name));
-  }
   description.members.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) description.members.push_back(clean_path(entry.name));
   description.order_pass = order_pass.name;
-  description.member_fields = [&archive, must_be_stored = find_must_be_stored(zip)](size_t i) {
-    return entry_fields(archive.entries[i], must_be_stored[i]);
+  description.member_fields = [&zip](size_t i) {
+    return entry_fields(zip.archive.entries[i], zip.contents[i].must_be_stored);
   };
   return description;
 }

@@ -1,8 +1,6 @@
 // Times, owners and modes, which a zip keeps in its headers and in several kinds of extra field.
 #include <sys/stat.h>
 
-#include <unordered_map>
-
 #include "normalizers/archive/zip/zip_passes.h"
 #include "normalizers/shared/owners.h"
 #include "support/text/path.h"
@@ -32,26 +30,6 @@ std::optional<i64> exact_time(const Entry& entry) {
   return std::nullopt;
 }
 
-// Clojure loads a class only when it is newer than its source. Whichever was the newer one has to stay so.
-void keep_clojure_order(const Archive& archive, std::vector<u32>& dos_times) {
-  constexpr std::string_view class_suffix = "__init.class";
-  const std::vector<Entry>& entries = archive.entries;
-  std::unordered_map<std::string_view, size_t> classes;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const std::string_view name = entries[i].name;
-    if (name.ends_with(class_suffix)) classes.emplace(name.substr(0, name.size() - class_suffix.size()), i);
-  }
-  const std::vector<u32> before = dos_times;
-  for (size_t source = 0; source < entries.size() && !classes.empty(); ++source) {
-    const std::string_view name = entries[source].name;
-    if (!name.ends_with(".clj") && !name.ends_with(".cljc")) continue;
-    const auto found = classes.find(without_extension(name));
-    if (found == classes.end() || before[found->second] != before[source]) continue;
-    const size_t newer = time_of(entries[source]) > time_of(entries[found->second]) ? source : found->second;
-    dos_times[newer] = to_dos_time(from_dos_time(before[newer]) + 2);
-  }
-}
-
 void drop_time_extras(Header& header) {
   constexpr size_t times_size = 8;
   for (Extra& extra : header.extras) {
@@ -72,6 +50,22 @@ void for_each_pkware_field(Archive& archive, const auto& visit) {
   }
 }
 
+// Records each entry's DOS times, and its extra fields of one kind, around `edit`.
+void track_extras(Zip& zip, Edits& edits, const Edits::Field& field, bool (*counts)(const Extra&),
+                  const Edits::Edit& edit) {
+  const auto value_of = [&](size_t i) {
+    Edits::Value value;
+    for (const Header* header : {&zip.archive.entries[i].local, &zip.archive.entries[i].central}) {
+      if (counts == is_time_extra) value.add(header->dos_time);
+      for (const Extra& extra : header->extras) {
+        if (counts(extra)) value.add(extra.data);
+      }
+    }
+    return value;
+  };
+  Entries(zip).track(edits, field, value_of, edit);
+}
+
 // FAT, NTFS in PKWARE's and in Info-ZIP's numbering, and VFAT.
 bool is_windows_system(u8 system) { return system == fat_system || system == 10 || system == 11 || system == 14; }
 
@@ -82,6 +76,21 @@ u64 mode_from_dos_attributes(const Entry& entry) {
       (entry.name.ends_with('/') ? 0755 : 0644) & ((entry.external_attributes & read_only) != 0 ? 0555 : 0777);
   const u64 stated = entry.system == fat_system ? entry.external_attributes >> 16U & 0777U : 0;
   return (stated & 0700U) == (usual & 0700U) ? stated : usual;
+}
+
+void give_unix_mode(Entry& entry) {
+  constexpr u32 implied_attributes = 0x31;  // read-only, directory, and "changed since the last backup"
+  constexpr u32 directory_attribute = 0x10;
+  const u64 type = entry.external_attributes >> 16U & S_IFMT;
+  if (!entry.name.ends_with('/') && (entry.external_attributes & directory_attribute) != 0) return;
+  // In a name from Windows, unzip turns backslashes around and converts from a code page.
+  const bool name_is_portable = !contains(entry.name, "\\") && is_ascii(entry.name) && is_ascii(entry.comment);
+  if (is_windows_system(entry.system) && name_is_portable && (type == 0 || type == (entry.mode() & S_IFMT))) {
+    const u64 mode = (entry.mode() & S_IFMT) | mode_from_dos_attributes(entry);
+    entry.external_attributes = static_cast<u32>(mode << 16U) | (entry.external_attributes & 0xFFFFU);
+    entry.system = unix_system;
+  }
+  if (entry.has_unix_mode()) entry.external_attributes &= ~implied_attributes;
 }
 
 }  // namespace
@@ -100,80 +109,98 @@ bool has_exact_time(const Entry& entry) { return exact_time(entry).has_value(); 
 
 i64 time_of(const Entry& entry) { return exact_time(entry).value_or(from_dos_time(entry.central.dos_time)); }
 
-std::vector<u32> fixed_dos_times(const Archive& archive, const Clock& clock) {
+std::vector<u32> fixed_dos_times(const Zip& zip, const Clock& clock) {
+  const Archive& archive = zip.archive;
   const u32 at_epoch = to_dos_time(clock.epoch);
   std::vector<u32> times;
   times.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) {
     times.push_back(clock.clamp ? to_dos_time(clock.fix(time_of(entry))) : at_epoch);
   }
-  keep_clojure_order(archive, times);
+  if (zip.adjust_times != nullptr) zip.adjust_times(archive, times);
   return times;
 }
 
 void fix_times(Zip& zip, const Context& context) {
-  const std::vector<u32> times = fixed_dos_times(zip.archive, context.clock);
-  for (size_t i = 0; i < times.size(); ++i) {
-    for (Header* header : {&zip.archive.entries[i].local, &zip.archive.entries[i].central}) {
-      header->dos_time = times[i];
-      drop_time_extras(*header);
+  const std::vector<u32> times = fixed_dos_times(zip, context.clock);
+  track_extras(zip, context.edits, "time", is_time_extra, [&] {
+    for (size_t i = 0; i < times.size(); ++i) {
+      for (Header* header : {&zip.archive.entries[i].local, &zip.archive.entries[i].central}) {
+        header->dos_time = times[i];
+        drop_time_extras(*header);
+      }
     }
-  }
-}
-
-void fix_pkware_times(Zip& zip) {
-  for_each_pkware_field(zip.archive, [](Extra& extra, const Entry& entry) {
-    for (const u64 offset : {0U, 4U})
-      store<u32>(extra.data, offset, static_cast<u64>(from_dos_time(entry.central.dos_time)));
   });
 }
 
-void drop_pkware_owners(Zip& zip) {
+void fix_pkware_times(Zip& zip, Edits& edits) {
+  track_extras(zip, edits, "time in PKWARE's extra field", is_pkware_extra, [&] {
+    for_each_pkware_field(zip.archive, [](Extra& extra, const Entry& entry) {
+      for (const u64 offset : {0U, 4U})
+        store<u32>(extra.data, offset, static_cast<u64>(from_dos_time(entry.central.dos_time)));
+    });
+  });
+}
+
+void drop_pkware_owners(Zip& zip, Edits& edits) {
   OwnerRule<std::string> owners;
   for (const Entry& entry : zip.archive.entries) owners.observe(std::nullopt, entry.mode());
   for_each_pkware_field(zip.archive, [&](const Extra& extra, const Entry& entry) {
     owners.observe(extra.data.substr(pkware_owner_offset, 4), entry.mode());
   });
   if (!owners.is_noise()) return;
-  for_each_pkware_field(zip.archive,
-                        [](Extra& extra, const Entry&) { store<u32>(extra.data, pkware_owner_offset, 0); });
-  // What is left of most such fields only repeats the DOS time.
-  for (Entry& entry : zip.archive.entries) {
-    std::string redundant;
-    for (const i64 word : {from_dos_time(entry.central.dos_time), from_dos_time(entry.central.dos_time), i64{0}})
-      append<u32>(redundant, static_cast<u64>(word));
-    for (Header* header : {&entry.local, &entry.central}) std::erase(header->extras, Extra{pkware_unix_id, redundant});
-  }
-}
-
-void give_unix_modes(Zip& zip) {
-  constexpr u32 implied_attributes = 0x31;  // read-only, directory, and "changed since the last backup"
-  constexpr u32 directory_attribute = 0x10;
-  for (Entry& entry : zip.archive.entries) {
-    const bool is_directory = entry.name.ends_with('/');
-    const u64 type = entry.external_attributes >> 16U & S_IFMT;
-    if (!is_directory && (entry.external_attributes & directory_attribute) != 0) continue;
-    // In a name from Windows, unzip turns backslashes around and converts from a code page.
-    const bool name_is_portable = !contains(entry.name, "\\") && is_ascii(entry.name) && is_ascii(entry.comment);
-    if (is_windows_system(entry.system) && name_is_portable && (type == 0 || type == (entry.mode() & S_IFMT))) {
-      const u64 mode = (entry.mode() & S_IFMT) | mode_from_dos_attributes(entry);
-      entry.external_attributes = static_cast<u32>(mode << 16U) | (entry.external_attributes & 0xFFFFU);
-      entry.system = unix_system;
+  track_extras(zip, edits, "owner in PKWARE's extra field", is_pkware_extra, [&] {
+    for_each_pkware_field(zip.archive,
+                          [](Extra& extra, const Entry&) { store<u32>(extra.data, pkware_owner_offset, 0); });
+    // What is left of most such fields only repeats the DOS time.
+    for (Entry& entry : zip.archive.entries) {
+      std::string redundant;
+      for (const i64 word : {from_dos_time(entry.central.dos_time), from_dos_time(entry.central.dos_time), i64{0}})
+        append<u32>(redundant, static_cast<u64>(word));
+      for (Header* header : {&entry.local, &entry.central})
+        std::erase(header->extras, Extra{pkware_unix_id, redundant});
     }
-    if (entry.has_unix_mode()) entry.external_attributes &= ~implied_attributes;
-  }
+  });
 }
 
-void drop_owners(Zip& zip) {
-  OwnerRule<Extra> owners;
-  for (const Entry& entry : zip.archive.entries) {
-    const auto owner = std::ranges::find_if(entry.local.extras, is_owner_extra);
-    owners.observe(owner == entry.local.extras.end() ? std::nullopt : std::optional(*owner), entry.mode());
-  }
-  if (!owners.is_noise()) return;
-  for (Entry& entry : zip.archive.entries) {
-    for (Header* header : {&entry.local, &entry.central}) std::erase_if(header->extras, is_owner_extra);
-  }
+void give_unix_modes(Zip& zip, Edits& edits) {
+  std::vector<Entry>& entries = zip.archive.entries;
+  const auto attributes_of = [&](size_t i) { return Edits::Value(entries[i].system, entries[i].external_attributes); };
+  Entries(zip).track(edits, "system and attributes", attributes_of,
+                     [&] { std::ranges::for_each(entries, give_unix_mode); });
+}
+
+std::string Entries::path(size_t entry) const { return clean_path(entries_[entry].name); }
+
+void Entries::set_mode(size_t entry, u64 mode) {
+  Entry& own = entries_[entry];
+  if (own.has_unix_mode()) own.external_attributes ^= static_cast<u32>((own.mode() ^ mode) << 16U);
+}
+
+std::optional<std::string> Entries::owner(size_t entry) const {
+  const std::vector<Extra>& extras = entries_[entry].local.extras;
+  const auto found = std::ranges::find_if(extras, is_owner_extra);
+  return found == extras.end() ? std::nullopt : std::optional(std::to_string(found->id) + found->data);
+}
+
+// Without an owner, a file belongs to whoever unpacks it.
+void Entries::give_to_root(size_t entry) {
+  for (Header* header : {&entries_[entry].local, &entries_[entry].central})
+    std::erase_if(header->extras, is_owner_extra);
+}
+
+i64 Entries::mtime(size_t entry) const { return time_of(entries_[entry]); }
+
+std::string Entries::link_target(size_t entry) const {
+  return S_ISLNK(mode(entry)) ? zip_.contents[entry].now.head(4 * kib) : "";
+}
+
+Blob* Entries::content(size_t entry) {
+  return entries_[entry].size > 0 || !S_ISDIR(mode(entry)) ? &zip_.contents[entry].now : nullptr;
+}
+
+Part::Use Entries::use(size_t entry) const {
+  return entries_[entry].can_unpack() && S_ISREG(mode(entry)) ? Part::Use::normalize : Part::Use::opaque;
 }
 
 }  // namespace canon::zip

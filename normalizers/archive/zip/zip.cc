@@ -1,9 +1,10 @@
-// zip, and with it jar, war, jmod, EPUB, APK, zipapp and wheel.
+// zip. Jars, wheels, APKs and office documents are its flavors.
 #include <sys/stat.h>
 
 #include "formats/archive/libarchive.h"
 #include "normalizers/archive/zip/zip_passes.h"
 #include "normalizers/engine/registry.h"
+#include "normalizers/shared/trailer.h"
 #include "normalizers/shared/umask.h"
 #include "support/os/parallel.h"
 #include "support/text/path.h"
@@ -30,37 +31,18 @@ Zip read_contents(const Blob& bytes, SizeBudget& budget) {
     const Blob content = entries[i].can_unpack() ? unpack(entries[i]) : entries[i].packed;
     zip.contents[i] = {content, content, entries[i].can_unpack() ? crc32_of(content) : entries[i].crc};
   });
-  zip.media_type_has_extras = !entries.empty() && is_media_type(zip, 0) && !entries[0].local.extras.empty();
   return zip;
 }
 
 Parts parts(Zip& zip, const Context& context) {
-  const std::vector<Entry>& entries = zip.archive.entries;
-  const std::optional<size_t> record = find_record(zip.archive);
-  const std::vector<u32> new_times = fixed_dos_times(zip.archive, context.clock);
-  const bool times_move = context.policy.enables(time_pass.name);
-  const bool drops_signature = context.policy.enables(signature_pass.name) && is_signed_jar(zip.archive);
-  const std::optional<HashedEntries> hashed = find_hashed_entries(zip.archive, context);
-  Parts parts;
-  parts.signed_contents = find_content_signature(zip.archive, context.policy);
-  parts.list.reserve(entries.size());
+  Entries entries(zip);
+  Parts parts{.list = list_parts(entries, context, time_pass),
+              .mark_normalized = [&zip](size_t entry) { zip.contents[entry].is_normalized = true; }};
+  const std::vector<u32> new_times = fixed_dos_times(zip, context.clock);
   for (size_t i = 0; i < entries.size(); ++i) {
-    const Entry& entry = entries[i];
-    Part& part = parts.list.emplace_back();
-    part.name = clean_path(entry.name);
-    const bool hidden = i == record || (drops_signature && is_jar_signature(entry.name));
-    if (!hidden && (entry.size > 0 || !S_ISDIR(entry.mode()))) part.content = &zip.contents[i].now;
-    if (parts.signed_contents) part.use = Part::Use::covered_by_signature;
-    if (!entry.can_unpack() || !S_ISREG(entry.mode())) part.use = Part::Use::opaque;
-    if (hashed && entry.name.starts_with(hashed->prefix)) {
-      part.kept_because = hashed->reason;
-      // Normalizing the file for a comparison would hide that the recorded hash is false on one side.
-      if (hashed->is_recorded && !context.policy.preserves_signed()) part.use = Part::Use::opaque;
-    }
-    if (S_ISLNK(entry.mode())) part.link_target = zip.contents[i].now.head(4 * kib);
-    part.time = time_of(entry);
-    part.time_is_local = !has_exact_time(entry);
-    if (times_move) part.new_time = from_dos_time(new_times[i]);
+    Part& part = parts.list[i];
+    part.time_is_local = !has_exact_time(zip.archive.entries[i]);
+    if (part.new_time) part.new_time = from_dos_time(new_times[i]);
   }
   return parts;
 }
@@ -87,54 +69,47 @@ void reset_header_fields(Entry& entry) {
   }
 }
 
-// It runs first, while the entries still line up with Context::parts_with_passes.
-void choose_encoding(Zip& zip, const Context& context) {
-  Archive& archive = zip.archive;
-  const Policy& policy = context.policy;
-  const std::optional<size_t> record = find_content_signature(archive, policy) ? std::nullopt : find_record(archive);
-  archive.original_bytes = {};
-  zip.level = policy.level.value_or(zip.level);
-  const std::vector<bool> must_be_stored = find_must_be_stored(zip);
-  parallel_for(archive.entries.size(), [&](size_t i) {
-    Entry& entry = archive.entries[i];
-    // Its reader refuses it, so it must not become equal to a stored one.
-    const bool stays_deflated = entry.method == deflated && must_be_stored[i];
-    const bool is_edited = entry.method == deflated && context.parts_with_passes[i];
-    if (is_edited || (entry.method == deflated && i == record) || (policy.stores() && entry.can_unpack())) {
-      repack(entry, zip.contents[i], policy.level_or(zip.level));
-      if (stays_deflated && entry.method == stored) frame_as_deflated(entry);
-    }
-    // zip stores what does not shrink, and noise can tip that. So what barely shrinks is always stored.
-    if (is_edited && !stays_deflated && entry.packed.size() > entry.size - entry.size / 8)
-      repack(entry, zip.contents[i], std::nullopt);
-    reset_header_fields(entry);
-  });
-  if (policy.profile == Profile::ship) return align_for_android(archive);
-  archive.offsets_count_prefix = true;
-  for (Entry& entry : archive.entries) {
+void encode_entry(Entry& entry, Content& content, int level, const Policy& policy) {
+  // Its reader refuses it, so it must not become equal to a stored one.
+  const bool stays_deflated = entry.method == deflated && content.must_be_stored;
+  const bool is_recompressed = entry.method == deflated && content.is_normalized;
+  if (is_recompressed || (policy.stores() && entry.can_unpack())) {
+    repack(entry, content, policy.level_or(level));
+    if (stays_deflated && entry.method == stored) frame_as_deflated(entry);
+  }
+  // zip stores what does not shrink, and noise can tip that. So what barely shrinks is always stored.
+  if (is_recompressed && !stays_deflated && !content.keeps_method && entry.packed.size() > entry.size - entry.size / 8)
+    repack(entry, content, std::nullopt);
+  reset_header_fields(entry);
+  if (policy.profile == Profile::compare) {
     entry.alignment = 0;
     entry.internal_attributes &= static_cast<u16>(~1U);  // the compressor's guess that it is text
+  } else if (entry.method == stored) {
+    entry.alignment = std::max(entry.alignment, content.alignment_if_stored);
   }
 }
 
-void drop_signatures(Zip& zip) {
-  zip.archive.signing_block = {};
-  if (!is_signed_jar(zip.archive)) return;
-  std::vector<size_t> kept;
-  for (size_t i = 0; i < zip.contents.size(); ++i) {
-    if (!is_jar_signature(zip.archive.entries[i].name)) kept.push_back(i);
-  }
-  permute(zip.archive.entries, kept);
-  permute(zip.contents, kept);
+void choose_encoding(Zip& zip, const Context& context) {
+  std::vector<Entry>& entries = zip.archive.entries;
+  context.edits.reencode("zip encoding", Edits::Value(zip.archive.offsets_count_prefix));
+  zip.archive.original_bytes = {};
+  zip.level = context.policy.level.value_or(zip.level);
+  if (context.policy.profile == Profile::compare) zip.archive.offsets_count_prefix = true;
+  const auto encoding_of = [&](size_t i) {
+    const Entry& entry = entries[i];
+    return Edits::Value(entry.method, entry.central.flags, entry.central.version_needed, entry.version_made_by,
+                        entry.alignment);
+  };
+  Entries(zip).track(context.edits, "zip encoding", encoding_of, [&] {
+    parallel_for(entries.size(),
+                 [&](size_t i) { encode_entry(entries[i], zip.contents[i], zip.level, context.policy); });
+  });
 }
 
-void remove_umask(Zip& zip) {
-  UmaskRemover umask;
-  for (const Entry& entry : zip.archive.entries) umask.observe(entry.mode());
-  for (Entry& entry : zip.archive.entries) {
-    if (entry.has_unix_mode())
-      entry.external_attributes ^= static_cast<u32>((entry.mode() ^ umask.fix(entry.mode())) << 16U);
-  }
+template <void (*pass)(EntryView&, Edits&)>
+void on_entries(Zip& zip, Edits& edits) {
+  Entries entries(zip);
+  pass(entries, edits);
 }
 
 void derive(Zip& zip, DerivedValues& derived) {
@@ -145,9 +120,6 @@ void derive(Zip& zip, DerivedValues& derived) {
       entries[i].crc = zip.contents[i].crc;
     }
   }
-  derive_record(zip, derived);
-  if (zip.media_type_has_extras && entries[0].local.extras.empty())
-    entries[0].local.extras = {{unix_times_id, std::string(1, '\0')}};  // It says that there are no times.
   for (size_t i = 0; i < entries.size(); ++i) {
     if (zip.contents[i].now == zip.contents[i].as_packed) continue;
     repack(entries[i], zip.contents[i], entries[i].method == stored ? std::nullopt : std::optional(zip.level));
@@ -178,20 +150,19 @@ canon::Handler canon::zip_handler() {
       .read = read_contents,
       .write = [](const Zip& doc) { return zip::write(doc.archive); },
       .passes = {{encoding_pass, always<choose_encoding>},
-                 {signature_pass, always<drop_signatures>},
-                 {signature_pass.in(since_form_2), always<drop_signers_manifest>},
                  {system_pass, always<give_unix_modes>},
                  {time_pass, always<fix_times>},
                  {time_pass.in(since_form_2), always<fix_pkware_times>},
-                 {owner_pass, always<drop_owners>},
+                 {owner_pass, always<on_entries<reset_owners>>},
                  {owner_pass.in(since_form_2), always<drop_pkware_owners>},
-                 {umask_pass, always<remove_umask>},
-                 {record_pass, always<sort_record>},
+                 {umask_pass, always<on_entries<remove_umask>>},
                  {order_pass, sort_entries}},
       .describe = describe,
-      .decline = [](const Zip& doc, const Policy& policy) { return find_obstacle(doc.archive, policy); },
+      .protections = protections,
+      .decline = [](const Zip& doc, const Policy& policy) { return decline_trailer(doc.archive.trailer, policy); },
       .parts = parts,
       .derive = derive,
       .confirm = confirm,
+      .flavors = flavors_of<Zip>(),
   });
 }

@@ -1,8 +1,11 @@
-// The passes of a zip, and what the formats that are built on it need.
+// The passes of a zip, and what its flavors can tell them.
 #pragma once
 
 #include "formats/archive/zip/zip.h"
+#include "normalizers/engine/registry.h"
 #include "normalizers/shared/entries.h"
+#include "normalizers/shared/entry_view.h"
+#include "support/text/text.h"
 
 namespace canon::zip {
 
@@ -14,65 +17,86 @@ inline constexpr PassInfo system_pass{"zip.system", "give entries from Windows t
 inline constexpr PassInfo order_pass{"zip.order", "sort entries by name, behind those that have to come first"};
 inline constexpr PassInfo encoding_pass{
     "zip.encoding", "write headers canonically; recompress the entries whose format canon normalizes"};
-inline constexpr PassInfo record_pass{"wheel.record", "sort the rows of a wheel's RECORD"};
 
+// An entry's unpacked data, and what the passes have to know about the entry.
 struct Content {
   Blob now;
-  Blob as_packed;  // what the entry's data unpacks to
-  u32 crc = 0;     // of as_packed
+  Blob as_packed;              // what the entry's data unpacks to
+  u32 crc = 0;                 // of as_packed
+  bool is_normalized = false;  // Some pass runs on the data, so zip.encoding compresses it anew.
+
+  // Flavors set these.
+  int rank = 0;                 // zip.order puts a lower rank first, whatever the name.
+  bool must_be_stored = false;  // The entry's reader takes it only uncompressed.
+  bool keeps_method = false;    // The data is not final yet, so its compressed size must not choose the method.
+  u16 alignment_if_stored = 0;
 };
 
 struct Zip {
   Archive archive;
-  std::vector<Content> contents;       // for each entry
-  int level = 6;                       // as in zip, jar and Python
-  bool media_type_has_extras = false;  // Readers then do not recognize the file.
+  std::vector<Content> contents;  // for each entry
+  int level = 6;                  // as in zip, jar and Python
+
+  // Flavors set these. The first may correct the DOS times that zip.mtime is about to set.
+  void (*adjust_times)(const Archive&, std::vector<u32>& dos_times) = nullptr;
+  bool first_entry_had_extras = false;
+
+  bool has_entry(const auto& name_matches) const {
+    return std::ranges::any_of(archive.entries,
+                               [&](const Entry& entry) { return name_matches(std::string_view(entry.name)); });
+  }
+  // Keeps the entries at these positions, in this order.
+  void select(const std::vector<size_t>& positions) {
+    permute(archive.entries, positions);
+    permute(contents, positions);
+  }
+};
+
+class Entries final : public EntryView {
+ public:
+  explicit Entries(Zip& zip) : zip_(zip), entries_(zip.archive.entries) {}
+  size_t size() const override { return entries_.size(); }
+  std::string path(size_t entry) const override;
+  u64 mode(size_t entry) const override { return entries_[entry].mode(); }
+  void set_mode(size_t entry, u64 mode) override;
+  std::optional<std::string> owner(size_t entry) const override;
+  void give_to_root(size_t entry) override;
+  i64 mtime(size_t entry) const override;
+  std::string link_target(size_t entry) const override;
+  Blob* content(size_t entry) override;
+  Part::Use use(size_t entry) const override;
+  std::vector<size_t> data_owners() const override { return {}; }
+
+ private:
+  Zip& zip_;
+  std::vector<Entry>& entries_;
 };
 
 // The time in an extra field, which is in UTC, else the DOS time.
 i64 time_of(const Entry& entry);
 bool has_exact_time(const Entry& entry);
-std::vector<u32> fixed_dos_times(const Archive& archive, const Clock& clock);
+std::vector<u32> fixed_dos_times(const Zip& zip, const Clock& clock);
+
 void fix_times(Zip& zip, const Context& context);
-void drop_owners(Zip& zip);
-void fix_pkware_times(Zip& zip);
-void drop_pkware_owners(Zip& zip);
-void give_unix_modes(Zip& zip);
+void fix_pkware_times(Zip& zip, Edits& edits);
+void drop_pkware_owners(Zip& zip, Edits& edits);
+void give_unix_modes(Zip& zip, Edits& edits);
+std::optional<Refusal> sort_entries(Zip& zip, const Context& context);
+
+inline bool is_manifest(std::string_view name) { return equal_ignoring_case(name, "META-INF/MANIFEST.MF"); }
+
 inline constexpr u16 unix_times_id = 0x5455;
+// Marks a jar as one, and belongs to the first entry.
+inline constexpr u16 jar_marker_id = 0xCAFE;
 bool is_pkware_extra(const Extra& extra);
 bool is_time_extra(const Extra& extra);
 bool is_owner_extra(const Extra& extra);
 
-std::optional<Refusal> sort_entries(Zip& zip, const Context& context);
-// Marks a jar as one, and belongs to the first entry.
-inline constexpr u16 jar_marker_id = 0xCAFE;
-// The signature files of a jar.
-bool is_jar_signature(std::string_view name);
-// Without a manifest and a .SF file, files with such names are ordinary ones.
-bool is_signed_jar(const Archive& archive);
-// Why no byte of the archive may change.
-std::optional<Refusal> find_obstacle(const Archive& archive, const Policy& policy);
-// Why the files in it may not change, though their order and times may.
-std::optional<Refusal> find_content_signature(const Archive& archive, const Policy& policy);
-void align_for_android(Archive& archive);
-// For each entry, whether its reader takes it only uncompressed.
-std::vector<bool> find_must_be_stored(const Zip& zip);
-// Whether the entry is the "mimetype" of an EPUB or an OpenDocument file.
-bool is_media_type(const Zip& zip, size_t entry);
-// The entries that go into the hash of a Java module or a Go module.
-struct HashedEntries {
-  std::string_view prefix;
-  std::string_view reason;
-  bool is_recorded;  // A file that holds such hashes lies nearby.
-};
-std::optional<HashedEntries> find_hashed_entries(const Archive& archive, const Context& context);
-void drop_signers_manifest(Zip& zip);
+// For a zip whose entries go into a hash that another file may record. `is_recorded` says that such a file lies nearby.
+void keep_hashed_parts(Parts& parts, const Zip& zip, std::string_view prefix, std::string_view reason, bool is_recorded,
+                       const Policy& policy);
 
-// The index of RECORD, if the archive is a wheel.
-std::optional<size_t> find_record(const Archive& archive);
-void sort_record(Zip& zip, const Context& context);
-void derive_record(Zip& zip, DerivedValues& derived);
-
+Protections protections(const Zip& zip);
 Description describe(const Zip& zip, const Policy& policy);
 
 }  // namespace canon::zip

@@ -11,24 +11,18 @@ constexpr u64 empty_debuglink_size = 8;  // an empty name, padding and a CRC
 
 // None when the section is not one xz stream of an ELF file. Such a section is compared as it is.
 std::optional<Blob> plain_debugdata(const Reader& file, const Section& section) {
-  try {
+  return if_readable([&] {
     // Symbol tables shrink to about a tenth. The limit keeps a small file from unpacking to a huge one.
     SizeBudget budget(16 * mib + 64 * section.header.sh_size);
     const Stream stream = unpack(file.content(section), Codec::xz, budget);
-    if (stream.frames > 1 || !stream.trailer.empty()) return std::nullopt;
+    require(stream.frames == 1 && stream.trailer.empty(), ".gnu_debugdata holds more than one xz stream");
     const Reader inner(stream.content);
     const std::optional<Note> id = inner.build_id();
     const bool is_copy = id && id->value == file.build_id().value_or(Note{}).value;
     return codecs::store_xz(
         is_copy ? stream.content.patched(id->offset, std::string(id->value.size(), '\0')) : stream.content,
         stream.encoding.check);
-  } catch (const Malformed&) {
-    return std::nullopt;
-  } catch (const Unsupported&) {
-    return std::nullopt;
-  } catch (const LimitExceeded&) {
-    return std::nullopt;
-  }
+  });
 }
 
 }  // namespace

@@ -34,10 +34,66 @@ std::optional<Refusal> decline(const Program& program, const Policy& policy) {
   return find_obstacle(*program.file);
 }
 
-template <auto step>
-std::optional<Refusal> rewrite_tables(Program& program, const Context& /*context*/) {
-  if (!program.table_obstacle) program.become(step(*program.file));
+// The tables themselves also hold offsets into the strings, which another pass fixes.
+void add_symbol_order(const Reader& file, const Section& table, Edits::Value& value) {
+  // A table that no pass reads may be corrupt without harm.
+  const auto symbols = if_readable([&] { return file.symbols(table); });
+  for (const Symbol& symbol : symbols.value_or(std::vector<Symbol>()))
+    value = Edits::Value(value.hash(), symbol.name, symbol.entry.st_value);
+}
+
+Edits::Value symbol_order(const Reader& file) {
+  Edits::Value value;
+  for (const Section& section : file.sections()) {
+    switch (section.header.sh_type) {
+      case SHT_SYMTAB:
+      case SHT_DYNSYM: add_symbol_order(file, section, value); break;
+      case SHT_HASH:
+      case SHT_GNU_HASH:
+      case SHT_GNU_versym:
+      case SHT_REL:
+      case SHT_RELA: value.add(file.bytes(section)); break;
+      default: break;
+    }
+  }
+  return value;
+}
+
+Edits::Value string_tables(const Reader& file) {
+  Edits::Value value;
+  for (const Section& section : file.sections()) {
+    if (section.header.sh_type == SHT_STRTAB && section.index != file.section_names_index())
+      value.add(file.bytes(section));
+  }
+  return value;
+}
+
+void edit(Program& program, Edits& edits, const Edits::Field& field, Edits::Value (*value)(const Reader&),
+          const std::function<Blob(const Reader&)>& step) {
+  edits.track(field, [&] { return value(*program.file); }, [&] { program.become(step(*program.file)); });
+}
+
+std::optional<Refusal> sort_symbols(Program& program, const Context& context) {
+  if (!program.table_obstacle) edit(program, context.edits, "symbol order", symbol_order, with_sorted_symbols);
   return program.table_obstacle;
+}
+
+std::optional<Refusal> sort_strings(Program& program, const Context& context) {
+  if (program.table_obstacle) return program.table_obstacle;
+  context.edits.reencode("offsets of strings");
+  edit(program, context.edits, "string tables", string_tables, with_sorted_strings);
+  return std::nullopt;
+}
+
+Edits::Value id_of(const Reader& file) { return Edits::Value(file.build_id().value_or(Note{}).value); }
+
+Edits::Value links_to_debug_files(const Reader& file) {
+  Edits::Value value;
+  for (const Section& section : file.sections()) {
+    if (is_one_of(section.name, {".gnu_debuglink", ".gnu_debugaltlink", ".gnu_debugdata"}))
+      value.add(file.bytes(section));
+  }
+  return value;
 }
 
 bool has_dwarf(const Reader& file) {
@@ -64,11 +120,11 @@ void recompute_build_id(Program& program, const Context& context) {
   const Blob blank = file.file().patched(id->offset, std::string(id->value.size(), '\0'));
   std::string value = digest(Hash::sha512, blank);
   value.resize(id->value.size());
-  if (value != id->value) program.become(file.file().patched(id->offset, std::move(value)));
+  edit(program, context.edits, "build-id", id_of,
+       [&](const Reader&) { return value != id->value ? file.file().patched(id->offset, value) : file.file(); });
 }
 
-void forget_build_id(Program& program) {
-  const Reader& file = *program.file;
+Blob without_build_ids(const Reader& file) {
   Blob bytes = file.file();
   const auto clear = [&](u64 offset, std::string_view old) {
     if (!all_zero(old)) bytes = bytes.patched(offset, std::string(old.size(), '\0'));
@@ -81,10 +137,21 @@ void forget_build_id(Program& program) {
     const size_t name_size = until_nul(file.bytes(link)).size();
     clear(link.header.sh_offset + name_size, file.bytes(link).substr(name_size));
   }
-  program.become(bytes);
+  return bytes;
 }
 
-void forget_debug_sections(Program& program) { program.become(with_plain_debug_sections(*program.file)); }
+std::string_view remark_for(const Reader& file) { return has_dwarf(file) ? "" : build_id_remark; }
+
+void forget_build_id(Program& program, Edits& edits) {
+  const auto ids = [](const Reader& file) {
+    return Edits::Value(id_of(file).hash(), links_to_debug_files(file).hash());
+  };
+  edit(program, edits, {"build-id", remark_for(*program.file)}, ids, without_build_ids);
+}
+
+void forget_debug_sections(Program& program, Edits& edits) {
+  edit(program, edits, {"build-id", remark_for(*program.file)}, links_to_debug_files, with_plain_debug_sections);
+}
 
 void derive(Program& program, DerivedValues& derived) {
   if (!derived.checking() || program.table_obstacle) return;  // elf.symbols builds new tables.
@@ -92,43 +159,6 @@ void derive(Program& program, DerivedValues& derived) {
     for (const std::string& fault : find_hash_faults(*program.file, *table))
       derived.needs_update(false, [&] { return fault; });
   }
-}
-
-u32 order_of_names(const Reader& file, const Section& table, u32 crc) {
-  try {
-    for (const Symbol& symbol : file.symbols(table)) crc = crc32_of(symbol.name, crc + 1);
-    return crc;
-  } catch (const Malformed&) {
-    return crc32_of(file.bytes(table), crc);  // No pass has read this table, so its fault has not come up.
-  }
-}
-
-Description describe(const Program& program, const Policy& policy) {
-  const Reader& file = *program.file;
-  u32 symbols = 0;
-  u32 strings = 0;
-  std::string debug_links;
-  for (const Section& section : file.sections()) {
-    switch (section.header.sh_type) {
-      case SHT_STRTAB: strings = crc32_of(file.bytes(section), strings); break;
-      case SHT_SYMTAB:
-      case SHT_DYNSYM: symbols = order_of_names(file, section, symbols); break;
-      case SHT_HASH:
-      case SHT_GNU_versym:
-      case SHT_REL:
-      case SHT_RELA: symbols = crc32_of(file.bytes(section), symbols); break;
-      default:
-        if (is_one_of(section.name, {".gnu_debuglink", ".gnu_debugaltlink"})) debug_links += hex(file.bytes(section));
-    }
-  }
-  const std::string_view id_pass = policy.enables(build_id_pass.name) ? build_id_pass.name : new_id_pass.name;
-  Description description;
-  description.fields = {noise_field("build-id", hex(file.build_id().value_or(Note{}).value), id_pass),
-                        noise_field("debuglink", debug_links, build_id_pass.name)};
-  for (Field& field : description.fields) field.remark = has_dwarf(file) ? "" : build_id_remark;
-  description.fields.push_back(derived_field("symbol order", std::to_string(symbols), symbols_pass.name));
-  description.fields.push_back(derived_field("string tables", std::to_string(strings), strings_pass.name));
-  return description;
 }
 
 void confirm(const Program& program, const Blob& input, const Blob& output) {
@@ -145,12 +175,12 @@ canon::Handler canon::elf_handler() {
       .sniff = [](const Head& head) { return type_of(head.bytes) == ET_EXEC || type_of(head.bytes) == ET_DYN; },
       .read = read_plain<elf::read>,
       .write = [](const Program& program) { return program.file->file(); },
-      .passes = {{symbols_pass, rewrite_tables<with_sorted_symbols>},
-                 {strings_pass, rewrite_tables<with_sorted_strings>},
+      .passes = {{symbols_pass, sort_symbols},
+                 {strings_pass, sort_strings},
                  {new_id_pass, always<recompute_build_id>},
                  {build_id_pass.in(since_form_2), always<forget_debug_sections>},
                  {build_id_pass, always<forget_build_id>}},
-      .describe = describe,
+      .protections = [](const Program& program) { return find_protections(*program.file); },
       .decline = decline,
       .derive = derive,
       .confirm = confirm,

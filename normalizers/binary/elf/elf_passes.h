@@ -2,11 +2,12 @@
 #pragma once
 
 #include "formats/binary/elf/tables.h"
-#include "normalizers/engine/pass.h"
+#include "normalizers/engine/format.h"
 
 namespace canon::elf {
 
-// Why no byte of the file may change.
+Protections find_protections(const Reader& file);
+// Other reasons why no byte of the file may change.
 std::optional<Refusal> find_obstacle(const Reader& file);
 // Why its symbols and strings may not move.
 std::optional<Refusal> find_table_obstacle(const Reader& file);

@@ -131,10 +131,15 @@ bool is_foreign_tag(const Reader& file, i64 tag) {
 
 }  // namespace
 
+Protections find_protections(const Reader& file) {
+  const std::optional<std::string_view> check = file.sections().empty() ? std::nullopt : find_integrity_check(file);
+  if (!check) return {};
+  return {{.reason = fmt::format("the ELF file has an integrity checksum or signature ({})", *check),
+           .binds_compare = true}};
+}
+
 std::optional<Refusal> find_obstacle(const Reader& file) {
   if (file.sections().empty()) return Refusal{"the ELF file has no section headers", {}};
-  if (const auto check = find_integrity_check(file))
-    return Refusal{fmt::format("the ELF file has an integrity checksum or signature ({})", *check), {}};
   return find_layout_obstacle(file);
 }
 

@@ -28,7 +28,7 @@ std::vector<Meaning> found_through(const SymbolTable& table, const std::vector<u
   });
   std::vector<Meaning> meanings;
   meanings.reserve(found.size());
-  for (const auto& [is_rival, meaning] : found) meanings.push_back(meaning);
+  for (const auto& [is_ambiguous, meaning] : found) meanings.push_back(meaning);
   return meanings;
 }
 

@@ -42,7 +42,7 @@ class Sorter {
 
   void sort_dynamic() {
     const std::vector<Symbol>& symbols = table_.symbols;
-    rivals_ = find_ambiguous_symbols(table_);
+    is_ambiguous_ = find_ambiguous_symbols(table_);
     std::vector<u64> groups(symbols.size());
     for (size_t i = table_.gnu ? table_.gnu->first_hashed : symbols.size(); i < symbols.size(); ++i)
       groups[i] = u64{1} + gnu_hash(symbols[i].name) % table_.gnu->bucket_count;
@@ -77,7 +77,7 @@ class Sorter {
  private:
   // Ambiguous symbols compare equal, so a stable sort keeps their order.
   std::pair<std::string_view, u16> lookup_key(u32 index) const {
-    return {table_.symbols[index].name, rivals_[index] ? u16{0} : table_.version_number(index)};
+    return {table_.symbols[index].name, is_ambiguous_[index] ? u16{0} : table_.version_number(index)};
   }
 
   void sort_range(Order& order, size_t start, size_t end) const {
@@ -175,7 +175,7 @@ class Sorter {
   const Reader& file_;
   const SymbolTable& table_;
   Blob& output_;
-  std::vector<bool> rivals_;
+  std::vector<bool> is_ambiguous_;
 };
 
 }  // namespace

@@ -56,6 +56,15 @@ std::vector<std::string> read_build_ids(const Package& package) {
   return ids;
 }
 
+Edits::Value named_build_ids(const Package& package) {
+  std::vector<std::string> names = listed_ids(package);
+  for (const tar::Entry& entry : package.data.archive.entries) {
+    if (mentions_build_id_directory(entry.name)) names.push_back(entry.name);
+  }
+  std::ranges::sort(names);
+  return Edits::Value(join(names, " "));
+}
+
 std::optional<Refusal> label_build_ids(Package& package, const std::vector<std::string>& ids) {
   if (ids.empty()) return std::nullopt;
   const std::vector<PackagedFile> files = packaged_files(package.data.archive, ids);

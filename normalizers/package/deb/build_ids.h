@@ -2,12 +2,16 @@
 #pragma once
 
 #include "formats/package/deb.h"
+#include "normalizers/engine/edits.h"
 #include "normalizers/engine/pass.h"
 
 namespace canon::deb {
 
 // The id of each entry of the data, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
+
+// All that names an id, for the record of edits.
+Edits::Value named_build_ids(const Package& package);
 
 std::optional<Refusal> label_build_ids(Package& package, const std::vector<std::string>& ids);
 // Form 1 renames only symlinks.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
 #include <unordered_map>
 
 #include "formats/package/deb822.h"
@@ -96,17 +97,21 @@ void derive_md5sums(Package& package, DerivedValues& derived) {
   if (!derived.checking()) control_file(package, "md5sums")->data = Blob(text);
 }
 
-void sort_md5sums(Package& package) {
+void sort_md5sums(Package& package, Edits& edits) {
   const std::string text = control_text(package, "md5sums");
-  std::vector<std::pair<std::string, std::string_view>> lines;
-  for (const std::string_view line : split_lines(text)) {
+  const std::vector<std::string_view> lines = split_lines(text);
+  std::vector<std::string> paths;
+  for (const std::string_view line : lines) {
     std::optional<Checksum> checksum = parse_checksum(line);
     if (!checksum || !line.ends_with('\n')) return;
-    lines.emplace_back(std::move(checksum->path), line);
+    paths.push_back(std::move(checksum->path));
   }
-  std::ranges::stable_sort(lines, {}, [](const auto& line) -> const std::string& { return line.first; });
+  std::vector<size_t> order(lines.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t line) -> const std::string& { return paths[line]; });
+  edits.reorder("order of md5sums", order, [&](size_t line) { return paths[line]; });
   std::string sorted;
-  for (const auto& [path, line] : lines) sorted += line;
+  for (const size_t line : order) sorted += lines[line];
   if (sorted != text) control_file(package, "md5sums")->data = Blob(sorted);
 }
 

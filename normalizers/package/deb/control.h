@@ -3,6 +3,7 @@
 
 #include "formats/package/deb.h"
 #include "normalizers/engine/derived_values.h"
+#include "normalizers/engine/edits.h"
 
 namespace canon::deb {
 
@@ -10,7 +11,7 @@ std::string control_text(const Package& package, std::string_view name = "contro
 void set_control_field(Package& package, std::string_view name, std::string_view value);
 
 void derive_md5sums(Package& package, DerivedValues& derived);
-void sort_md5sums(Package& package);
+void sort_md5sums(Package& package, Edits& edits);
 
 // By how much Installed-Size exceeds what the data takes. None when it is absent, or was plainly set by hand.
 std::optional<i64> installed_size_margin(const Package& package);

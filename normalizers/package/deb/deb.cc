@@ -18,7 +18,7 @@ namespace {
 constexpr PassInfo time_pass{"deb.mtime", "set the times of members and files to the epoch"};
 constexpr PassInfo order_pass{"deb.order", "sort files and md5sums as dpkg-deb and debhelper do"};
 constexpr PassInfo encoding_pass{"deb.encoding", "write headers and compress as dpkg-deb does"};
-constexpr tar::PassNames tar_passes{time_pass.name, "", order_pass.name, encoding_pass.name, encoding_pass.name};
+constexpr tar::PassNames tar_passes{time_pass.name, "", order_pass.name};
 constexpr std::string_view control_directory = "DEBIAN";
 
 struct Deb : deb::Package {
@@ -37,12 +37,13 @@ Deb read(const Blob& bytes, SizeBudget& budget) {
 
 bool is_signature(const ar::Member& member) { return member.name.starts_with("_gpg"); }
 
-std::optional<Refusal> decline(const Deb& doc, const Policy& policy) {
+Protections protections(const Deb& doc) {
   const auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper);
-  if (wrapper != nullptr && !policy.enables(signature_pass.name) &&
-      std::ranges::any_of(wrapper->members, is_signature)) {
-    return Refusal{"the package is signed", "--enable signature drops the signature"};
-  }
+  if (wrapper == nullptr || std::ranges::none_of(wrapper->members, is_signature)) return {};
+  return {{.reason = "the package is signed", .can_be_dropped = true, .binds_compare = true}};
+}
+
+std::optional<Refusal> decline(const Deb& doc, const Policy& /*policy*/) {
   for (const deb::Tarball* tarball : doc.tarballs()) {
     if (std::optional<Refusal> unsupported = tar::find_unsupported(tarball->archive)) return unsupported;
   }
@@ -51,9 +52,9 @@ std::optional<Refusal> decline(const Deb& doc, const Policy& policy) {
 
 Parts parts(Deb& doc, const Context& context) {
   if (context.policy.enables(build_id_pass.name)) doc.build_ids = deb::read_build_ids(doc);
-  Parts parts{tar::list_parts(doc.data.archive, context, time_pass.name),
+  Parts parts{tar::list_parts(doc.data.archive, context, time_pass),
               deb822::find(deb::control_text(doc), "Build-Ids").has_value()};
-  for (Part& part : tar::list_parts(doc.control.archive, context, time_pass.name)) {
+  for (Part& part : tar::list_parts(doc.control.archive, context, time_pass)) {
     if (is_one_of(part.name, {"control", "md5sums"})) continue;  // These are described as fields.
     part.name = join_path(control_directory, part.name);
     parts.list.push_back(std::move(part));
@@ -61,39 +62,69 @@ Parts parts(Deb& doc, const Context& context) {
   return parts;
 }
 
-void drop_signatures(Deb& doc) {
-  if (auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper)) std::erase_if(wrapper->members, is_signature);
+void drop_signatures(Deb& doc, Edits& edits) {
+  auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper);
+  if (wrapper == nullptr) return;
+  const auto signatures = [&] {
+    Edits::Value value;
+    for (const ar::Member& member : wrapper->members) {
+      if (is_signature(member)) value = Edits::Value(value.hash(), member.name, member.data);
+    }
+    return value;
+  };
+  edits.track({"signature", signature_remark}, signatures, [&] { std::erase_if(wrapper->members, is_signature); });
 }
 
 template <auto step>
-std::optional<Refusal> with_build_ids(Deb& doc, const Context& /*context*/) {
-  return step(doc, doc.build_ids);
+std::optional<Refusal> with_build_ids(Deb& doc, const Context& context) {
+  std::optional<Refusal> refusal;
+  context.edits.track(
+      "build-id", [&] { return deb::named_build_ids(doc); }, [&] { refusal = step(doc, doc.build_ids); });
+  return refusal;
+}
+
+// Records one value for all members of the ar archive.
+void edit_members(ar::Archive& wrapper, Edits& edits, const Edits::Field& field, const auto& value_of,
+                  const auto& edit) {
+  edits.track_each(
+      field, wrapper.members.size(), [](size_t) { return std::string(); },
+      [&](size_t i) { return value_of(wrapper.members[i].header); },
+      [&] { std::ranges::for_each(wrapper.members, edit); });
 }
 
 void fix_times(Deb& doc, const Context& context) {
-  for (deb::Tarball* tarball : doc.tarballs()) tar::fix_times(tarball->archive, context.clock);
-  if (auto* outer = std::get_if<tar::Archive>(&doc.wrapper)) return tar::fix_times(*outer, context.clock);
-  for (ar::Member& member : std::get<ar::Archive>(doc.wrapper).members) {
+  for (deb::Tarball* tarball : doc.tarballs()) tar::fix_times(tarball->archive, context);
+  if (auto* outer = std::get_if<tar::Archive>(&doc.wrapper)) return tar::fix_times(*outer, context);
+  const auto time_of = [](const ar::Header& header) { return Edits::Value(header.time); };
+  edit_members(std::get<ar::Archive>(doc.wrapper), context.edits, "time", time_of, [&](ar::Member& member) {
     member.header.time =
         std::to_string(context.clock.fix(static_cast<i64>(parse_number(member.header.time).value_or(0))));
-  }
+  });
 }
 
-void remove_umask(Deb& doc) {
-  for (deb::Tarball* tarball : doc.tarballs()) tar::remove_umask(tarball->archive);
+void remove_all_umasks(Deb& doc, Edits& edits) {
+  for (deb::Tarball* tarball : doc.tarballs()) tar::remove_umask(tarball->archive, edits);
 }
 
-std::optional<Refusal> sort_files(Deb& doc, const Context& /*context*/) {
-  deb::sort_md5sums(doc);
-  const std::optional<Refusal> control = tar::sort_entries(doc.control.archive, tar::Order::as_dpkg_deb);
-  const std::optional<Refusal> data = tar::sort_entries(doc.data.archive, tar::Order::as_dpkg_deb);
+// dpkg-deb puts symlinks last, so that they are never followed while the package is unpacked.
+std::optional<Refusal> sort_files(Deb& doc, const Context& context) {
+  constexpr tar::SortRules as_dpkg_deb{[](const tar::Entry& entry) { return entry.type == tar::symlink ? 1 : 0; },
+                                       true};
+  deb::sort_md5sums(doc, context.edits);
+  const std::optional<Refusal> control = tar::sort_entries(doc.control.archive, context.edits, as_dpkg_deb);
+  const std::optional<Refusal> data = tar::sort_entries(doc.data.archive, context.edits, as_dpkg_deb);
   return data ? data : control;
 }
 
 void choose_encoding(Deb& doc, const Context& context) {
   auto* wrapper = std::get_if<ar::Archive>(&doc.wrapper);
   for (deb::Tarball* tarball : doc.tarballs()) {
-    tar::canonicalize_headers(tarball->archive, wrapper != nullptr ? std::optional(tar::Dialect::gnu) : std::nullopt);
+    context.edits.reencode("compression", Edits::Value(describe_encoding(tarball->stream)));
+    if (wrapper != nullptr) {
+      tar::set_dialect(tarball->archive, context.edits, tar::Dialect::gnu);
+    } else {
+      tar::canonicalize_headers(tarball->archive, context.edits);
+    }
     const Codec codec = context.policy.stores() ? Codec::none : tarball->stream.encoding.codec;
     tarball->stream = {};
     Encoding& encoding = tarball->stream.encoding = {codec, context.policy.level_or(default_level(codec))};
@@ -103,15 +134,18 @@ void choose_encoding(Deb& doc, const Context& context) {
   }
   if (wrapper == nullptr) {
     auto& outer = std::get<tar::Archive>(doc.wrapper);
-    tar::reset_owners(outer);
+    tar::reset_owners(outer, context.edits);
     for (tar::Entry& entry : outer.entries) entry.mode = entry.type == tar::regular ? 0644 : entry.mode;
-    return tar::canonicalize_headers(outer);
+    return tar::canonicalize_headers(outer, context.edits);
   }
-  for (ar::Member& member : wrapper->members) {
+  const auto header_of = [](const ar::Header& header) {
+    return Edits::Value(header.name.ends_with('/'), header.user, header.group, header.mode);
+  };
+  edit_members(*wrapper, context.edits, "ar header", header_of, [](ar::Member& member) {
     const bool plain_name = member.header.name == member.name + "/";
     member.header = {plain_name ? member.name : member.header.name, member.header.time, "0", "0", "100644", ""};
     member.padding = member.padding.value_or('\n');
-  }
+  });
 }
 
 void derive(Deb& doc, DerivedValues& derived) {
@@ -137,7 +171,6 @@ void describe_wrapper(const ar::Archive& wrapper, std::vector<Field>& fields) {
     const std::string name = member.name.substr(0, member.name.find(".tar"));
     if (is_signature(member)) {
       fields.push_back(noise_field(name, fingerprint(member.data), signature_pass.name));
-      fields.back().remark = signature_remark;
       continue;
     }
     fields.push_back(
@@ -210,10 +243,11 @@ Handler deb_handler() {
                  {build_id_pass.in(only_form_1), with_build_ids<deb::forget_build_id_links>},
                  {build_id_pass.in(since_form_2), with_build_ids<deb::label_build_ids>},
                  {time_pass, always<fix_times>},
-                 {umask_pass, always<remove_umask>},
+                 {umask_pass, always<remove_all_umasks>},
                  {order_pass, sort_files},
                  {encoding_pass, always<choose_encoding>}},
       .describe = describe,
+      .protections = protections,
       .decline = decline,
       .own_date = [](const Deb& doc) { return deb::changelog_date(doc); },
       .parts = parts,

@@ -7,6 +7,7 @@
 #include "normalizers/package/rpm/rpm_passes.h"
 #include "normalizers/shared/build_id_paths.h"
 #include "normalizers/shared/entries.h"
+#include "support/text/text.h"
 
 namespace canon::rpm {
 namespace {
@@ -98,7 +99,13 @@ std::vector<std::string> read_build_ids(const Package& package) {
   return ids;
 }
 
-std::optional<Refusal> label_build_ids(Rpm& package, const Context& /*context*/) {
+Edits::Value named_build_ids(const Package& package) {
+  std::vector<std::string> names = provided_ids(package.header);
+  std::ranges::copy_if(file_paths(package.header), std::back_inserter(names), mentions_build_id_directory);
+  return Edits::Value(join(names, " "));
+}
+
+std::optional<Refusal> label_build_ids(Rpm& package) {
   if (package.build_ids.empty()) return std::nullopt;
   Header& header = package.header;
   const std::vector<PackagedFile> files = packaged_files(package);
@@ -127,7 +134,7 @@ std::optional<Refusal> label_build_ids(Rpm& package, const Context& /*context*/)
   return std::nullopt;
 }
 
-std::optional<Refusal> forget_build_id_links(Rpm& package, const Context& /*context*/) {
+std::optional<Refusal> forget_build_id_links(Rpm& package) {
   Header& header = package.header;
   if (std::optional<Refusal> false_id = find_false_build_id(packaged_files(package), provided_ids(header)))
     return false_id;

@@ -103,10 +103,19 @@ void describe_signature(const Header& signature, std::vector<Field>& fields) {
     fields.back().derived = is_reserve || is_derived_signature_tag(tag);
   }
   fields.push_back(noise_field("signature", fingerprint(Blob(signatures)), signature_pass.name));
-  fields.back().remark = signature_remark;
 }
 
 }  // namespace
+
+void track_tags(const Header& header, std::span<const rpmTagVal> tags, Edits& edits, const Edits::Field& field,
+                const Edits::Edit& edit) {
+  const auto values = [&] {
+    Edits::Value value;
+    for (const rpmTagVal tag : tags) value.add(header.has(tag) ? "=" + text_of(header.tags.at(tag)) : "");
+    return value;
+  };
+  edits.track(field, values, edit);
+}
 
 Description describe(const Package& package, const Policy& policy) {
   const Header& header = package.header;

@@ -49,16 +49,13 @@ std::string refreshed(std::string old, const Blob& content) {
   return outer ? std::string((*outer)[1]) + text + ")" : text;
 }
 
-}  // namespace
-
-void refresh_file_classes(Package& package, const Context& context) {
+void refresh_classes(Rpm& package) {
   Header& header = package.header;
-  if (context.policy.enables(no_class_pass.name) || header.strings(RPMTAG_CLASSDICT).empty()) return;
   const std::vector<size_t> data_owners = find_data_owners(header);
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   std::vector<bool> edited(data_owners.size());
   for (size_t i = 0; i < data_owners.size(); ++i)
-    edited[data_owners[i]] = edited[data_owners[i]] || context.parts_with_passes[i];
+    edited[data_owners[i]] = edited[data_owners[i]] || package.is_normalized[i];
   if (std::ranges::count(edited, true) == 0) return;
 
   std::vector<std::string>& dictionary = header.tags.at(RPMTAG_CLASSDICT).strings;
@@ -73,6 +70,14 @@ void refresh_file_classes(Package& package, const Context& context) {
     if (classes[i] == texts.size()) texts.push_back(std::move(text));
   }
   if (!texts.empty()) dictionary = std::move(texts);
+}
+
+}  // namespace
+
+void refresh_file_classes(Rpm& package, const Context& context) {
+  if (context.policy.enables(no_class_pass.name) || package.header.strings(RPMTAG_CLASSDICT).empty()) return;
+  track_tags(package.header, Tags{RPMTAG_CLASSDICT, RPMTAG_FILECLASS}, context.edits, "Classdict",
+             [&] { refresh_classes(package); });
 }
 
 }  // namespace canon::rpm

@@ -30,8 +30,14 @@ inline constexpr rpmTagVal v6_reserve_tag = 999;
 inline constexpr auto signature_tags = std::to_array<rpmTagVal>({267, 268, 274, 275, 276, 277, 278, 1002, 1005, 1006});
 
 struct Rpm : Package {
-  std::vector<std::string> build_ids;  // as read_build_ids gives them
+  std::vector<std::string> build_ids = {};  // as read_build_ids gives them
+  std::vector<bool> is_normalized = {};     // for each file, until the files are reordered
 };
+
+// Records these tags around `edit`.
+using Tags = std::vector<rpmTagVal>;
+void track_tags(const Header& header, std::span<const rpmTagVal> tags, Edits& edits, const Edits::Field& field,
+                const Edits::Edit& edit);
 
 // The package must be as it was read.
 std::optional<Refusal> find_rpm_fault(const Package& package);
@@ -41,16 +47,18 @@ void derive(Package& package, DerivedValues& derived);
 bool is_derived_tag(rpmTagVal tag);
 bool is_derived_signature_tag(rpmTagVal tag);
 
-void refresh_file_classes(Package& package, const Context& context);
+void refresh_file_classes(Rpm& package, const Context& context);
 void forget_own_release(Package& package);
 // The release of the source package, also where a subpackage has a version of its own.
 void forget_source_release(Package& package);
 
 // The id of each file, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
-std::optional<Refusal> label_build_ids(Rpm& package, const Context& context);
+// All that names an id, for the record of edits.
+Edits::Value named_build_ids(const Package& package);
+std::optional<Refusal> label_build_ids(Rpm& package);
 // Form 1 renames only symlinks, and leaves the files' dependencies in the order of the ids.
-std::optional<Refusal> forget_build_id_links(Rpm& package, const Context& context);
+std::optional<Refusal> forget_build_id_links(Rpm& package);
 
 inline bool is_codec_requirement(std::string_view name) { return name.starts_with("rpmlib(PayloadIs"); }
 Description describe(const Package& package, const Policy& policy);

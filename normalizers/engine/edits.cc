@@ -1,0 +1,102 @@
+#include "normalizers/engine/edits.h"
+
+#include "support/digest.h"
+
+namespace canon {
+
+void Edits::Value::mix(u64 piece) {
+  constexpr u64 odd_multiplier = 0x9E3779B97F4A7C15;
+  hash_ = (std::rotl(hash_, 29) ^ piece) * odd_multiplier + 1;
+}
+
+void Edits::Value::add(const Blob& bytes) { mix(bytes.size() << 32U ^ crc32_of(bytes)); }
+
+void Edits::track(const Field& field, const std::function<Value()>& value, const Edit& edit) {
+  track_each(field, 1, [](size_t) { return std::string(); }, [&](size_t) { return value(); }, edit);
+}
+
+void Edits::track_each(const Field& field, size_t count, const NameOf& name_of,
+                       const std::function<Value(size_t)>& value_of, const Edit& edit) {
+  if (detail_ == Detail::nothing) return edit();
+  std::vector<Item> items(count);
+  for (size_t i = 0; i < count; ++i)
+    items[i] = {detail_ == Detail::values ? Value(name_of(i)).hash() : 0, value_of(i).hash(), 0};
+  edit();
+  for (size_t i = 0; i < count; ++i) items[i].after = value_of(i).hash();
+  add(field, Kind::value, std::move(items));
+}
+
+void Edits::reorder(const Field& field, std::span<const size_t> order, const NameOf& name_of) {
+  if (detail_ == Detail::nothing) return;
+  std::vector<Item> items(order.size());
+  for (size_t position = 0; position < order.size(); ++position)
+    items[position] = {detail_ == Detail::values ? Value(name_of(order[position])).hash() : 0, order[position],
+                       position};
+  add(field, Kind::order, std::move(items));
+}
+
+void Edits::reencode(const Field& field, const Value& settings) {
+  if (detail_ != Detail::nothing) add(field, Kind::encoding, {{0, settings.hash(), 0}});
+}
+
+void Edits::add(const Field& field, Kind kind, std::vector<Item> items) {
+  Record& record = records_.emplace_back(Record{pass_, field, kind});
+  record.has_changed =
+      kind != Kind::encoding && std::ranges::any_of(items, [](const Item& item) { return item.before != item.after; });
+  if (detail_ != Detail::values) return;
+  std::ranges::stable_sort(items, {}, &Item::member);
+  record.items = std::move(items);
+}
+
+std::set<std::string_view> Edits::changing_passes() const {
+  std::set<std::string_view> passes;
+  for (const Record& record : records_) {
+    if (record.has_changed) passes.insert(record.pass);
+  }
+  return passes;
+}
+
+std::string_view Edits::reencoding_pass() const {
+  const auto found = std::ranges::find(records_, Kind::encoding, &Record::kind);
+  return found == records_.end() ? std::string_view() : found->pass;
+}
+
+// Only the members that both files have are compared.
+bool Edits::removes_difference(const Record& a, const Record& b, bool outputs_are_equal) {
+  std::vector<std::pair<u64, u64>> old_positions;
+  for (auto x = a.items.begin(), y = b.items.begin(); x != a.items.end() && y != b.items.end();) {
+    if (x->member != y->member) {
+      ++(x->member < y->member ? x : y);
+      continue;
+    }
+    if (a.kind == Kind::order) {
+      old_positions.emplace_back(x->before, y->before);
+    } else if (x->before != y->before &&
+               (x->after == y->after || (outputs_are_equal && (a.has_changed || b.has_changed)))) {
+      return true;
+    }
+    ++x;
+    ++y;
+  }
+  std::ranges::sort(old_positions);
+  return !std::ranges::is_sorted(old_positions, {}, &std::pair<u64, u64>::second);
+}
+
+// A pass may record one field several times, as for the two tar archives of a deb. The nth is paired with the nth.
+std::vector<Edits::Noise> Edits::noise_between(const Edits& a, const Edits& b, bool outputs_are_equal) {
+  std::vector<Noise> noise;
+  std::vector<bool> is_paired(b.records_.size());
+  for (const Record& x : a.records_) {
+    for (size_t i = 0; i < b.records_.size(); ++i) {
+      const Record& y = b.records_[i];
+      if (is_paired[i] || x.pass != y.pass || x.field.name != y.field.name || x.kind != y.kind) continue;
+      is_paired[i] = true;
+      if (removes_difference(x, y, outputs_are_equal))
+        noise.push_back({x.pass, x.field.remark.empty() ? y.field : x.field});
+      break;
+    }
+  }
+  return noise;
+}
+
+}  // namespace canon
