@@ -150,6 +150,7 @@ Module read(std::string bytes) {
   if (version == nullptr) {
     throw Unsupported(fmt::format("the bytecode is of an unknown Python version (magic {})", magic));
   }
+  require_range(0, version->header_size, module.bytes.size(), "the header");
   const bool has_hash = version->header_size == 16 && (load<u32>(module.bytes, 4) & 1U) != 0;
   if (!has_hash) module.time_offset = version->header_size - 8;
   require(Parser(module, *version).read_object() == 'c', "the bytecode is no code object");

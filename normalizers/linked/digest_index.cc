@@ -43,8 +43,9 @@ bool is_package(std::string_view format, std::string_view name) {
 // Compressed manual pages, info pages and changelogs are most of the .gz files in a package. No program reads a digest
 // from them, so they are not worth a second unpacking.
 bool is_compressed_documentation(std::string_view name) {
-  static const Regex pattern(R"((?i)(?:.*\.[1-9][a-z]{0,6}|.*\.info(?:-\d+)?|(?:changelog|news)(?:\.debian)?)\.gz)");
-  return name.ends_with(".gz") && pattern.matches(base_name(name)) && !is_named_like_a_list(without_extension(name));
+  static const Regex pattern(
+      R"((?i)(?:.*/)?(?:man[1-9]/[^/]+|info/[^/]+\.info(?:-\d+)?|doc/[^/]+/(?:changelog|news)(?:\.debian)?)\.gz)");
+  return name.ends_with(".gz") && pattern.matches(name) && !is_named_like_a_list(without_extension(name));
 }
 
 // An index such as Packages.xz or primary.xml.gz has its first digest near its start.

@@ -55,6 +55,18 @@ TEST_F(Batch, RecordsDigestsPassesAndSettings) {
   EXPECT_EQ(record["passes"], Json({"gzip.header", "gzip.mtime"}));
 }
 
+TEST_F(Batch, ResumesFromAJournalOfTheFirstRelease) {
+  const std::string options = "--profile compare --form 1";
+  sh("rm -r src; mkdir src; install -m 644 '" + source_path("tests/forms/corpus") +
+     "'/{image.png,reversed.a,two-members.gz} src; touch -d @1700000000 src/*");
+  batch(options);
+  // Other versions of the codecs would rightly have every file done again.
+  const Json codecs = Json::parse(split_lines(contents(journal)).at(0))["settings"]["codecs"];
+  sh("sed 's/\"zlib [^\"]*\"/" + codecs.dump() + "/' '" + source_path("tests/forms/journal-1.jsonl") + "' >" + journal);
+  EXPECT_EQ(batch(options)["resumed"], 3);
+  EXPECT_EQ(batch("--profile compare")["resumed"], 0);
+}
+
 TEST_F(Batch, ResumesFromAJournalCutAnywhere) {
   batch();
   const std::string whole = contents(journal);

@@ -54,6 +54,7 @@ std::vector<List> lists() {
       {"Colons", "openssl dgst -sha256 -c <pool/data.gz >pool/data.gz.sha256"},
       {"WrappedBase64", "raw sha512 | base64 >pool/data.gz.sha512"},
       {"Cksum", "cksum pool/data.gz >CKSUMS"},
+      {"NamedLikeAManualPage", "sha256sum pool/data.gz | gzip >files-2.1.gz"},
       {"InATarball", "sha256sum pool/data.gz >desc; tar czf core.db desc; rm desc"},
       {"JdkImage", R"(printf '\xda\xda\xfe\xca' >modules; truncate -s 17M modules
                       printf '2|0|%s|pool/data.gz\n' $(hex sha512) >>modules)"},
