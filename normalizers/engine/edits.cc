@@ -1,5 +1,7 @@
 #include "normalizers/engine/edits.h"
 
+#include <algorithm>
+
 #include "support/digest.h"
 
 namespace canon {
