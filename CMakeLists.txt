@@ -24,7 +24,7 @@ find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
-foreach(library libarchive libcrypto libdeflate libdw libelf liblzma libmagic libutf8proc libzstd re2 rpm zlib)
+foreach(library expat libarchive libcrypto libdeflate libdw libelf liblzma libmagic libutf8proc libzstd re2 rpm sqlite3 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -44,17 +44,18 @@ function(add_layer name)
   target_link_libraries(canon_${name} PUBLIC ${ARGN})
   target_compile_options(canon_${name} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
                          -Wnon-virtual-dtor -Wimplicit-fallthrough $<$<BOOL:${CANON_WERROR}>:-Werror>
-                         # GCC 12 warns about correct std::string code (GCC bug 105329).
-                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                         # GCC 12 and 14 warn about correct std::string code (GCC bug 105329 and others).
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds>
                          # Clang warns about std::stable_sort in libstdc++ 12.
                          $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
-  target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <optional> <set> <span> <fmt/format.h> <fmt/ranges.h>)
+  target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <optional> <set> <span> <fmt/format.h> <fmt/ranges.h>
+                            <array> <deque> <mutex> <ranges> <unordered_map> <unordered_set>)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate
           PkgConfig::libutf8proc PkgConfig::re2)
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
-          PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib)
+          PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib PkgConfig::expat PkgConfig::sqlite3)
 add_layer(normalizers canon_formats PkgConfig::libmagic)
 add_layer(workspace canon_normalizers)
 add_layer(loader canon_formats)
@@ -68,13 +69,18 @@ add_layer(cli canon_verifier CLI11::CLI11)
 target_include_directories(canon_cli SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 set_source_files_properties(cli/framework/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")
 
+# Most sources of these layers include the engine, which takes longer to parse than they do.
+foreach(layer normalizers workspace verifier cli)
+  target_precompile_headers(canon_${layer} PRIVATE normalizers/engine/engine.h)
+endforeach()
+
 add_executable(canon cli/main.cc)
 target_link_libraries(canon PRIVATE canon_cli)
 install(TARGETS canon)
 add_subdirectory(packaging)
 
 if(CANON_FUZZ)
-  add_executable(canon_fuzz tests/fuzz/fuzz.cc tests/fuzz/targets.cc tests/laws.cc)
+  add_executable(canon_fuzz tests/fuzz/fuzz.cc tests/fuzz/lists.cc tests/fuzz/targets.cc tests/laws.cc)
   target_link_libraries(canon_fuzz PRIVATE canon_cli -fsanitize=fuzzer)
 endif()
 

@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <cstdlib>
 
@@ -14,6 +15,11 @@ int main(int argc, char** argv) {
 #endif
   // libarchive converts each zip entry's time, and without TZ the C library looks for the zone's file every time.
   setenv("TZ", "UTC0", 1);
+  // Each file of a group waits in an open temporary file until the whole group is ready.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   canon::defer_signals_while_writing();
   const std::vector<std::string> words(argv, argv + argc);
   if (const std::optional<int> status = canon::cli::run_as_other_tool(words)) return *status;

@@ -39,6 +39,10 @@ std::string digest(Hash hash, const Blob& content) {
   return {result.begin(), result.begin() + size};
 }
 
+size_t digest_size(Hash hash) {
+  return std::array<size_t, 7>{16, 20, 28, 32, 48, 64, 32}.at(static_cast<size_t>(hash));
+}
+
 std::string sha256_hex(const Blob& content) { return hex(digest(Hash::sha256, content)); }
 
 std::optional<Hash> hash_named(std::string_view name) {

@@ -8,6 +8,7 @@ enum class Hash : u8 { md5, sha1, sha224, sha256, sha384, sha512, sha3_256 };
 
 // Raw bytes; hex() or base64() make text of them.
 std::string digest(Hash hash, const Blob& content);
+size_t digest_size(Hash hash);
 std::string sha256_hex(const Blob& content);
 // "md5", "sha256" and so on, in either case.
 std::optional<Hash> hash_named(std::string_view name);

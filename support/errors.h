@@ -41,8 +41,8 @@ inline void require(bool condition, const char* cause) {
   if (!condition) throw Malformed(cause);
 }
 
-// The result of `work`, or none when its input is corrupt, of an unsupported kind or past a limit. It serves a side
-// look at a file. The engine reports the fault when it gets to that file itself.
+// The result of `work`, or none when its input is corrupt, of an unsupported kind or past a limit. It is for a quick
+// look at another file. The engine reports the fault when it gets to that file itself.
 auto if_readable(const auto& work) -> std::optional<decltype(work())> {
   try {
     return work();

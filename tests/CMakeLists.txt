@@ -1,14 +1,17 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_library(test_kit STATIC kit.cc fixtures.cc laws.cc fuzz/targets.cc)
+add_library(test_kit STATIC kit.cc fixtures.cc laws.cc fuzz/lists.cc fuzz/targets.cc)
 target_link_libraries(test_kit PUBLIC canon_cli GTest::gmock GTest::gtest_main rapidcheck)
 set(CANON_FIXTURE_CACHE ${PROJECT_BINARY_DIR}/fixtures CACHE PATH "Where the fixtures' artifacts are kept")
 target_compile_definitions(test_kit PUBLIC SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}" BUILD_DIRECTORY="${PROJECT_BINARY_DIR}"
                                            FIXTURE_CACHE="${CANON_FIXTURE_CACHE}")
+if(CANON_SANITIZE)
+  target_compile_definitions(test_kit PUBLIC CANON_SANITIZED)
+endif()
 # Optimizing tests takes longer than running them.
 target_compile_options(test_kit PUBLIC -O0)
-target_precompile_headers(test_kit PRIVATE <gmock/gmock.h>)
+target_precompile_headers(test_kit PRIVATE kit.h)
 
 # TZ is set as in main.cc. Without it, glibc also reloads its zone under a lock that ThreadSanitizer cannot see.
 function(add_filtered_test name layer filter)

@@ -33,6 +33,14 @@ std::string sh(const std::string& script) {
   return ran.out;
 }
 
+bool is_killed_at(const std::string& calls, int nth, const std::string& arguments) {
+  constexpr int status_after_sigkill = 137;
+  return attempt(fmt::format("ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e 'inject={}:signal=KILL:when={}' "
+                             "canon {}; exit $?",
+                             calls, nth, arguments))
+             .status == status_after_sigkill;
+}
+
 void put(const std::string& path, std::string_view content) {
   make_directories(openable_directory_of(path));
   write_file(path, Blob(std::string(content)));

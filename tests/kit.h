@@ -24,6 +24,8 @@ struct Ran {
 Ran attempt(const std::string& script);
 // Returns its output. Throws when it fails.
 std::string sh(const std::string& script);
+// Runs canon, and kills it at the nth of these system calls. False when it ends before that.
+bool is_killed_at(const std::string& calls, int nth, const std::string& arguments);
 
 void put(const std::string& path, std::string_view content);
 std::string contents(const std::string& path);

@@ -10,8 +10,9 @@ namespace {
 
 constexpr u64 size_limit = 16 * mib;
 
-Node run(Profile profile, const Blob& input, std::string_view name) {
+Node run_with(Profile profile, const Blob& input, std::string_view name, bool update_checksums) {
   Policy policy = make_policy(profile);
+  policy.update_checksums = update_checksums && profile == Profile::ship;
   policy.max_size = size_limit;
   policy.level = 1;
   policy.record_applied_passes = true;
@@ -62,7 +63,7 @@ bool is_lossless(const Blob& input, std::string_view name) {
   SizeBudget budget(size_limit);
   std::unique_ptr<Document> document;
   try {
-    if (handler != nullptr) document = handler->read(input, name, current_form, budget);
+    if (handler != nullptr) document = handler->read(input, {Policy(), name}, budget);
   } catch (const Malformed&) {
     return true;
   } catch (const Unsupported&) {
@@ -82,21 +83,22 @@ std::string find_bug(const Node& node) {
   return bug == node.notices.end() ? "" : "preserving: " + bug->reason;
 }
 
-std::string find_broken_law(const Blob& input, std::string_view name) {
+std::string find_broken_law(const Blob& input, std::string_view name, bool update_checksums) {
+  const auto run = [&](Profile profile, const Blob& bytes) { return run_with(profile, bytes, name, update_checksums); };
   try {
     if (!is_lossless(input, name)) return "lossless: the writer does not give back what was read";
-    const Node shipped = run(Profile::ship, input, name);
-    const Node compared = run(Profile::compare, input, name);
+    const Node shipped = run(Profile::ship, input);
+    const Node compared = run(Profile::compare, input);
     for (const Node* node : {&shipped, &compared}) {
       if (std::string bug = find_bug(*node); !bug.empty()) return bug;
     }
-    if (run(Profile::compare, compared.output, name).output != compared.output)
+    if (run(Profile::compare, compared.output).output != compared.output)
       return "idempotent: a second compare changes it";
     if (!shipped.changed()) return "";
-    const Node again = run(Profile::ship, shipped.output, name);
+    const Node again = run(Profile::ship, shipped.output);
     if (again.refusal() != nullptr) return "preserving: the result is refused: " + again.refusal()->reason;
     if (again.output != shipped.output) return "idempotent: a second run changes it";
-    if (run(Profile::compare, shipped.output, name).output != compared.output)
+    if (run(Profile::compare, shipped.output).output != compared.output)
       return "idempotent: compare(ship(x)) != compare(x)";
   } catch (const Failure&) {
     return "";  // past a limit

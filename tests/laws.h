@@ -8,6 +8,6 @@ namespace canon::test {
 // The first result in the trace that failed its second reading; empty when there is none.
 std::string find_bug(const Node& node);
 // Which law `input` breaks; empty when it breaks none.
-std::string find_broken_law(const Blob& input, std::string_view name);
+std::string find_broken_law(const Blob& input, std::string_view name, bool update_checksums = false);
 
 }  // namespace canon::test

@@ -1,6 +1,7 @@
 #include "workspace/batch.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "normalizers/linked/pyc_source.h"
 #include "support/os/atomic_file.h"
@@ -59,38 +60,37 @@ void clear_old_temporaries(const Mirror& mirror, const std::string& destination)
     if (temporary_tag(entry.name)) paths.push_back(join_path(destination, entry.name));
   }
   if (paths.empty()) return;
-  for (const auto& [entry, further_names] : mirror.files()) {
-    if (!temporary_tag(mirror.source().name(entry))) paths.push_back(mirror.destination_of(entry));
+  for (const Target& file : mirror.files()) {
+    if (!temporary_tag(file.path)) paths.push_back(mirror.destination_of(mirror.source().name(file.entry)));
   }
   recover(find_leftovers(paths));
 }
 
+// Shards share out the jobs by the name of their first file. A job is done again as a whole, or not at all. The lists
+// of a repository belong to no shard: each run writes them if it finds all their files done.
 class Batch {
  public:
-  Batch(const std::string& source, const std::string& destination, Shard shard, const Policy& policy,
-        const BatchSinks& sinks)
-      : mirror_(naming_failures(source,
+  Batch(const std::string& source, std::string destination, Shard shard, const Policy& policy, const BatchSinks& sinks)
+      : destination_(std::move(destination)),
+        mirror_(naming_failures(source,
                                 [&] {
-                                  return Mirror(source, destination, policy,
-                                                {true, fmt::format("{}/{}/replaced", destination, journal_directory)});
+                                  return Mirror(source, destination_, policy,
+                                                {true, fmt::format("{}/{}/replaced", destination_, journal_directory)});
                                 })),
         source_(mirror_.source()),
-        journal_(destination, shard, has_private_directory(source_)),
-        records_(read_journals(destination)),
+        shard_(shard),
+        journal_(destination_, shard, has_private_directory(source_)),
+        records_(read_journals(destination_)),
         settings_(settings_of(policy)),
         lists_fingerprint_(fingerprint_of_lists(mirror_, records_, policy)),
         sinks_(sinks) {
-    // All names of a hard-linked file go to the shard of the first.
-    for (const auto& [entry, further_names] : mirror_.files()) {
-      if (!is_batch_input(source_.entries()[entry]) || !shard.holds(source_.name(entry))) continue;
-      tasks_.push_back(entry);
-      progress_.files += 1 + further_names.size();
-      progress_.bytes += static_cast<u64>(source_.status(entry).st_size);
-    }
     for (const auto& [python_source, caches] : find_bytecode_caches(source_)) {
       for (const size_t cache : caches) python_source_of_[cache] = python_source;
     }
-    clear_old_temporaries(mirror_, destination);
+    for (const Plan::Group* group : source_.links().plan().groups()) {
+      if (!is_settled(*group)) unsettled_.insert(group);
+    }
+    clear_old_temporaries(mirror_, destination_);
   }
 
   BatchProgress run() {
@@ -98,59 +98,233 @@ class Batch {
       const std::scoped_lock lock(mutex_);
       if (!result.path.empty()) sinks_.report(result);
     };
+    const auto work_through = [&](const std::vector<Task>& tasks) {
+      parallel_in_order(
+          tasks.size(), [&](size_t i) { return work_on(tasks[i]); },
+          [&](const std::vector<FileResult>& results) { std::ranges::for_each(results, report); });
+    };
     mirror_.copy_structure(report);
-    parallel_in_order(tasks_.size(), [this](size_t i) { return work_on(tasks_[i]); }, report);
+    const std::vector<Task> first = first_tasks();
+    for (const Group& group : mirror_.walk().groups()) {
+      for (const Job& job : group.last) count(!group.is_divisible && holds(group.first_target) ? job : Job{});
+    }
+    work_through(first);
+    work_through(last_tasks());
+    report_orphans(report);
     mirror_.finish(report);
     journal_.sync();
     return progress_;
   }
 
  private:
+  struct Task {
+    size_t target;
+    const Job* job = nullptr;      // null when the target is alone
+    std::string depends = {};      // stands for the other files of the job, and for the outputs that it needs
+    const Group* group = nullptr;  // whose other jobs the lists follow
+  };
+
+  size_t entry_of(size_t target) const { return mirror_.files()[target].entry; }
+  bool holds(size_t target) const { return shard_.holds(source_.name(entry_of(target))); }
+
+  // Whether an earlier run did all of the group as it is now, the lists last. Its digests then need no new check.
+  bool is_settled(const Plan::Group& group) const {
+    std::array<i64, 2> latest{};  // of the files, and of the lists
+    for (const size_t entry : group.files) {
+      const Record* record = earlier_record(entry);
+      if (source_.entries()[entry].kind != FileKind::regular) continue;
+      if (record == nullptr || !is_as_recorded(source_, entry, *record)) return false;
+      i64& written = latest.at(source_.links().plan().is_list(entry) ? 1 : 0);
+      written = std::max(written, record->written);
+    }
+    return latest[0] <= latest[1];
+  }
+
+  // canon keeps the copy of a file that has left SRC. If that copy was rewritten, the rest of its group has moved on.
+  void report_orphans(const ResultSink& report) const {
+    std::set<std::string> present;
+    for (size_t entry = 0; entry < source_.size() && !redone_groups_.empty(); ++entry)
+      present.insert(journal_name(source_.name(entry)));
+    std::set<std::string> orphans;
+    for (const auto& [name, record] : records_) {
+      if (redone_groups_.contains(record.group) && !present.contains(name) &&
+          record.input.sha256 != record.output.sha256)
+        orphans.insert(mirror_.destination_of(record.output_name.empty() ? name : record.output_name));
+    }
+    for (const std::string& path : orphans) {
+      FileResult result;
+      result.path = path;
+      result.notices = {{Notice::Kind::stale, Location(path),
+                         "the original is gone from the source, and the files that referred to this copy by its digest "
+                         "or build-id no longer do",
+                         "delete it unless you need it"}};
+      if (link_status_if_exists(path)) report(result);
+    }
+  }
+
+  // The entries that a job works on. All names of a hard-linked file go with the first.
+  std::vector<size_t> entries_of(const Job& job) const {
+    std::vector<size_t> entries;
+    for (const size_t target : job.targets) {
+      if (source_.first_name_of(entry_of(target)) == entry_of(target)) entries.push_back(entry_of(target));
+    }
+    return entries;
+  }
+
+  void count(const Job& job) {
+    for (const size_t entry : entries_of(job)) {
+      progress_.files += 1 + mirror_.further_names(entry).size();
+      progress_.bytes += static_cast<u64>(source_.status(entry).st_size);
+    }
+  }
+
+  Task task_for(const Job& job, std::string needed_outputs = {}) const {
+    if (job.targets.size() == 1 && job.lists == nullptr) return {job.targets[0], &job};
+    std::string text = std::move(needed_outputs);
+    for (const size_t target : job.targets) {
+      const FileFingerprint file = FileFingerprint::of(source_.status(entry_of(target)), "");
+      text += fmt::format("{} {} {};", source_.name(entry_of(target)), file.size, file.modified);
+    }
+    for (const DirectoryEntry& named : job.renamable)
+      text += fmt::format("{} {};", source_.name(named.entry), source_.link_target(named.entry));
+    // A signature that comes or goes changes what becomes of a whole group.
+    return {job.targets[0], &job, sha256_hex(Blob(text + (job.lists != nullptr ? lists_fingerprint_ : "")))};
+  }
+
+  std::vector<Task> first_tasks() {
+    std::vector<Task> tasks;
+    for (size_t target = 0; target < mirror_.files().size(); ++target) {
+      const Group* group = mirror_.walk().group_of(target);
+      if (!is_batch_input(source_.entries()[entry_of(target)])) continue;
+      if (group == nullptr && holds(target)) {
+        tasks.push_back({target});
+        count({{target}});
+      }
+      for (const Job& job :
+           group != nullptr && group->first_target == target ? std::span(group->jobs) : std::span<const Job>()) {
+        if (!holds(group->is_divisible ? job.targets[0] : target)) continue;
+        tasks.push_back(task_for(job));
+        count(job);
+      }
+    }
+    return tasks;
+  }
+
+  // The digests of the outputs of all jobs but the last ones. None while some are missing or outdated.
+  std::optional<std::string> finished_outputs(const Group& group) const {
+    std::string digests;
+    for (const Job& job : group.jobs) {
+      const std::string depends = task_for(job).depends;
+      for (const size_t entry : entries_of(job)) {
+        const std::optional<Record> record = done_.contains(entry) ? done_.at(entry) : resume(entry, depends);
+        if (!record || !record->error.empty()) return std::nullopt;
+        digests += record->output.sha256;
+      }
+    }
+    return digests;
+  }
+
+  std::vector<Task> last_tasks() {
+    std::vector<Task> tasks;
+    bool has_read_others = shard_.count == 1;
+    for (const Group& group : mirror_.walk().groups()) {
+      if (group.last.empty() || (!group.is_divisible && !holds(group.first_target))) continue;
+      if (group.is_divisible && !std::exchange(has_read_others, true)) records_ = read_journals(destination_);
+      std::optional<std::string> outputs;
+      FileResult().attempt([&] { outputs = finished_outputs(group); });
+      for (const Job& job : group.last) {
+        if (!outputs) progress_.lists_waiting += job.targets.size();
+        if (outputs && group.is_divisible) count(job);
+        if (outputs) tasks.emplace_back(task_for(job, *outputs)).group = &group;
+      }
+    }
+    return tasks;
+  }
+
+  // Lets the plan know the outputs that an earlier run or another shard has written.
+  void record_outputs(const Job& lists) const {
+    const Plan& plan = source_.links().plan();
+    std::set<size_t> own;
+    for (const size_t target : lists.targets) own.insert(entry_of(target));
+    const std::vector<size_t>& entries = lists.lists->files;
+    parallel_for(entries.size(), [&](size_t i) {
+      const size_t entry = entries[i];
+      const size_t first = source_.first_name_of(entry);
+      const Record* record = done_.contains(first) ? &done_.at(first) : earlier_record(first);
+      if (own.contains(entry) || plan.is_recorded(entry) || record == nullptr ||
+          record->input.sha256 == record->output.sha256)
+        return;
+      plan.record(entry, read_file(source_.path(entry)),
+                  read_file(mirror_.destination_of(output_name(first, *record))));
+    });
+  }
+
   // A new or changed list may now hold the input's digest, or have stopped doing so.
   bool is_affected_by_lists(size_t entry, const Record& record) const {
     if (source_.links().follows_others(entry)) return true;
     if (record.lists_fingerprint == lists_fingerprint_ || record.format.empty()) return false;
     if (record.input.sha256 == record.output.sha256 || !record.remarks.empty()) return !record.remarks.empty();
     const Blob content = read_file(source_.path(entry));
-    return find_protection({&source_.links(), entry}, {source_.name(entry), content, content, true}).has_value();
+    const bool has_new_id = std::ranges::count(record.passes, shared_id_pass.name) > 0;
+    return find_protection(source_.links().scope_of(entry), {source_.name(entry), content, content, true, has_new_id})
+        .has_value();
   }
 
   // What a copy depends on besides the input's bytes, mode and mtime. It is empty for most files.
-  std::string dependencies_of(size_t entry) const {
-    std::string text;
+  std::string dependencies_of(size_t entry, std::string text) const {
     if (const auto found = python_source_of_.find(entry); found != python_source_of_.end()) {
       const FileStatus& status = source_.status(found->second);
-      text = fmt::format("source {} {} {};", status.st_size, status.st_mtim.tv_sec,
-                         source_.fixed_time(found->second).tv_sec);
+      text += fmt::format("source {} {} {};", status.st_size, status.st_mtim.tv_sec,
+                          source_.fixed_time(found->second).tv_sec);
     }
     if (!source_.owners_are_noise())
       text += fmt::format("owner {} {};", source_.status(entry).st_uid, source_.status(entry).st_gid);
     for (const auto& [name, value] : artifact_attributes(source_.path(entry)))
       text += fmt::format("attribute {} {};", name, hex(value));
-    for (const size_t name : mirror_.files().at(entry)) text += fmt::format("link {};", source_.name(name));
+    for (const size_t name : mirror_.further_names(entry)) text += fmt::format("link {};", source_.name(name));
     return text.empty() ? "" : sha256_hex(Blob(std::move(text)));
   }
 
-  // The record with today's stamps, if the copy is still right.
-  std::optional<Record> resume(size_t entry, const Record& record) const {
-    if (!record.error.empty() || record.settings != settings_ || record.depends != dependencies_of(entry))
+  // Only hex digits change in a name, so the journal's escapes do not matter to its other bytes. A name that the
+  // journal could not hold, or that is not the entry's with other digits, is not used.
+  std::string output_name(size_t entry, const Record& record) const {
+    const std::string_view name = source_.name(entry);
+    const auto is_alike = [](char a, char b) { return a == b || (is_hex_digit(a) && is_hex_digit(b)); };
+    return std::ranges::equal(name, record.output_name, is_alike) ? record.output_name : std::string(name);
+  }
+
+  // The record with today's fingerprints, if the copy is still right.
+  std::optional<Record> resume(size_t entry, const std::string& depends) const {
+    const Record* record = earlier_record(entry);
+    if (record == nullptr || !record->error.empty() || record->settings != settings_) return std::nullopt;
+    // A file that was held back for a false digest in its group stays so only while that group does.
+    const bool was_held_back = record->depends == held_back_mark + dependencies_of(entry, depends);
+    if (was_held_back ? !source_.links().plan().holds_back(entry) : record->depends != dependencies_of(entry, depends))
       return std::nullopt;
-    const std::optional<FileFingerprint> input = fingerprint_if_unchanged(source_.path(entry), record.input);
-    const auto output = input ? fingerprint_if_unchanged(mirror_.destination_of(entry), record.output) : std::nullopt;
-    if (!input || !output || is_affected_by_lists(entry, record) || !mirror_.has_current_metadata(entry))
+    const Plan& plan = source_.links().plan();
+    if (record->input.sha256 != record->output.sha256 && unsettled_.contains(plan.group_of(entry)) &&
+        !plan.follows(entry))
       return std::nullopt;
-    Record refreshed = record;
+    const std::string name = output_name(entry, *record);
+    const std::optional<FileFingerprint> input = fingerprint_if_unchanged(source_.path(entry), record->input);
+    const auto output = input ? fingerprint_if_unchanged(mirror_.destination_of(name), record->output) : std::nullopt;
+    if (!input || !output || is_affected_by_lists(entry, *record) || !mirror_.has_current_metadata(entry, name))
+      return std::nullopt;
+    Record refreshed = *record;
     refreshed.input = *input;
     return refreshed;
   }
 
-  Record mirror(size_t entry, FileResult& result) const {
-    const InputFile file(result.path);
+  Record describe(const Work& work, const Task& task) const {
+    const size_t entry = entry_of(work.target);
+    const FileResult& result = work.result;
     Record record;
-    record.input = FileFingerprint::of(file.status(), sha256_hex(file.content()));
-    const Blob output = mirror_.copy_file(entry, file, result);
-    record.output.sha256 = result.changed ? sha256_hex(output) : record.input.sha256;
-    record.depends = dependencies_of(entry);
+    record.input = FileFingerprint::of(work.file->status(), sha256_hex(work.node.input));
+    record.output.sha256 = result.changed ? sha256_hex(work.node.output) : record.input.sha256;
+    const bool is_held_back = task.group == nullptr && source_.links().plan().holds_back(entry);
+    record.depends = (is_held_back ? held_back_mark : "") + dependencies_of(entry, task.depends);
+    if (const Group* group = mirror_.walk().group_of(work.target))
+      record.group = sha256_hex(Blob(std::string(source_.name(entry_of(group->first_target))))).substr(0, 16);
     record.format = result.format;
     record.passes.assign(result.applied.begin(), result.applied.end());
     record.is_bad = result.is_bad();
@@ -179,50 +353,132 @@ class Batch {
     if (!is_known) journal_.append(std::move(record));
   }
 
-  FileResult work_on(size_t entry) {
-    const std::vector<size_t>& further_names = mirror_.files().at(entry);
-    const Record* earlier = earlier_record(entry);
-    FileResult result;
-    result.path = source_.path(entry);
-    result.named = true;
-    Record record;
-    bool resumed = false;
-    result.attempt([&] {
-      const std::optional<Record> refreshed = earlier != nullptr ? resume(entry, *earlier) : std::nullopt;
-      record = refreshed ? *refreshed : mirror(entry, result);
-      for (const size_t name : further_names) mirror_.copy_hard_link(name);
-      record.output = FileFingerprint::of(file_status(mirror_.destination_of(entry)), record.output.sha256);
-      resumed = refreshed.has_value();
-    });
-    record.error = result.error;
-    append(entry, record, resumed);
-    for (const size_t name : further_names) append(name, record, resumed);
-    advance(1 + further_names.size(), static_cast<u64>(source_.status(entry).st_size), resumed);
-    if (!resumed) return result;
-    if (!record.is_bad || record.remarks.empty()) return {};
-    result.error = record.remarks[0].message;
-    return result;
+  // What a job has become: for each of its first names a record, and for each renamed entry its name.
+  struct JobResult {
+    std::map<size_t, Record> records;
+    std::map<size_t, std::string> new_names;
+    std::vector<FileResult> results;
+  };
+
+  std::optional<JobResult> resume_all(const Job& job, const Task& task) const {
+    JobResult outcome;
+    for (const size_t entry : entries_of(job)) {
+      std::optional<Record> record = resume(entry, task.depends);
+      if (!record) return std::nullopt;
+      outcome.new_names[entry] = output_name(entry, *record);
+      for (const size_t name : mirror_.further_names(entry)) {
+        if (earlier_record(name) != nullptr) outcome.new_names[name] = output_name(name, *earlier_record(name));
+      }
+      mirror_.copy_hard_links(entry, outcome.new_names);
+      if (record->is_bad && !record->remarks.empty()) {
+        outcome.results.emplace_back().path = source_.path(entry);
+        outcome.results.back().error = record->remarks[0].message;
+      }
+      outcome.records[entry] = std::move(*record);
+    }
+    return outcome;
   }
 
-  void advance(u64 files, u64 size, bool resumed) {
+  JobResult copy_all(const Job& job, const Task& task) {
+    JobResult outcome;
+    if (job.lists != nullptr) record_outputs(job);
+    std::mutex mutex;
+    Mirror::Copied copied = mirror_.copy(job, [&](const Work& work) {
+      Record record = describe(work, task);
+      const std::scoped_lock lock(mutex);
+      outcome.records[entry_of(work.target)] = std::move(record);
+    });
+    const auto failed =
+        std::ranges::find_if(copied.results, [](const FileResult& result) { return !result.error.empty(); });
+    for (const size_t entry : failed != copied.results.end() ? entries_of(job) : std::vector<size_t>())
+      outcome.records[entry].error = failed->error;
+    outcome.new_names = std::move(copied.new_names);
+    if (failed == copied.results.end()) remove_old_names(job, outcome.new_names);
+    outcome.results = std::move(copied.results);
+    return outcome;
+  }
+
+  // An earlier run may have given a file another digest, and so another name.
+  void remove_old_names(const Job& job, const std::map<size_t, std::string>& new_names) const {
+    std::set<std::string, std::less<>> current;
+    for (const DirectoryEntry& named : job.renamable)
+      current.emplace(new_names.contains(named.entry) ? new_names.at(named.entry) : source_.name(named.entry));
+    for (const DirectoryEntry& named : job.renamable) {
+      const Record* earlier = earlier_record(named.entry);
+      if (earlier == nullptr || !earlier->error.empty() || current.contains(output_name(named.entry, *earlier)))
+        continue;
+      const std::string old = mirror_.destination_of(output_name(named.entry, *earlier));
+      if (fingerprint_if_unchanged(old, earlier->output)) ::unlink(old.c_str());
+    }
+  }
+
+  std::vector<FileResult> work_on(const Task& task) {
+    const Job alone{{task.target}};
+    const Job& job = task.job != nullptr ? *task.job : alone;
+    if (entries_of(job).empty()) return {};
+    JobResult outcome;
+    bool resumed = false;
+    FileResult whole;
+    whole.path = source_.path(entry_of(task.target));
+    whole.attempt([&] {
+      std::optional<JobResult> earlier = resume_all(job, task);
+      resumed = earlier.has_value();
+      outcome = resumed ? std::move(*earlier) : copy_all(job, task);
+      for (auto& [entry, record] : outcome.records) {
+        const std::string name(outcome.new_names.contains(entry) ? outcome.new_names.at(entry) : source_.name(entry));
+        if (record.error.empty())
+          record.output = FileFingerprint::of(file_status(mirror_.destination_of(name)), record.output.sha256);
+      }
+    });
+    if (!whole.error.empty()) outcome.results = {whole};
+    for (const size_t entry : entries_of(job)) {
+      Record& record = outcome.records[entry];
+      if (!whole.error.empty()) record.error = whole.error;
+      finish(entry, record, outcome.new_names, resumed && whole.error.empty(),
+             task.group == nullptr && task.job != nullptr);
+    }
+    for (FileResult& result : outcome.results) result.named = true;
+    return std::move(outcome.results);
+  }
+
+  void finish(size_t entry, Record record, const std::map<size_t, std::string>& new_names, bool resumed,
+              bool is_needed_later) {
+    std::vector<size_t> names = mirror_.further_names(entry);
+    names.push_back(entry);
+    for (const size_t name : names) {
+      const bool is_renamed = new_names.contains(name) && new_names.at(name) != source_.name(name);
+      record.output_name = is_renamed ? journal_name(new_names.at(name)) : "";
+      append(name, record, resumed);
+    }
+    const auto size = static_cast<u64>(source_.status(entry).st_size);
     const std::scoped_lock lock(mutex_);
-    progress_.files_done += files;
+    if (const Record* earlier = resumed ? nullptr : earlier_record(entry);
+        earlier != nullptr && !earlier->group.empty())
+      redone_groups_.insert(earlier->group);
+    if (is_needed_later) done_[entry] = std::move(record);
+    progress_.files_done += names.size();
     progress_.bytes_done += size;
-    progress_.files_resumed += resumed ? files : 0;
+    progress_.files_resumed += resumed ? names.size() : 0;
     progress_.bytes_resumed += resumed ? size : 0;
     sinks_.progress(progress_);
   }
 
+  static constexpr const char* held_back_mark = "held back ";
+
+  std::string destination_;
   Mirror mirror_;
   const Directory& source_;
+  Shard shard_;
   JournalWriter journal_;
   Records records_;
   std::string settings_;
   std::string lists_fingerprint_;
   const BatchSinks& sinks_;
-  std::vector<size_t> tasks_;
   std::map<size_t, size_t> python_source_of_;
+  std::set<const Plan::Group*> unsettled_;
   std::mutex mutex_;
+  std::set<std::string> redone_groups_;
+  std::map<size_t, Record> done_;  // this run's records of the files that lists will follow
   BatchProgress progress_;
 };
 

@@ -12,6 +12,7 @@ struct BatchProgress {
   u64 bytes_done = 0;
   u64 files_resumed = 0;  // done by an earlier run, and counted as done
   u64 bytes_resumed = 0;
+  u64 lists_waiting = 0;  // for files that other shards have not finished
 };
 
 // One call at a time: `report` hears of each file that was worked on or is still bad, in order.

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "normalizers/linked/pyc_source.h"
+#include "normalizers/shared/entries.h"
 #include "normalizers/shared/owners.h"
+#include "support/hard_links.h"
 #include "support/os/transaction.h"
 #include "support/text/path.h"
 
@@ -34,25 +36,56 @@ void FileResult::attempt(const std::function<void()>& work) {
   if (!error.empty()) changed = false;
 }
 
-Directory::Directory(std::string root, Location location, Reach reach, const Policy& policy)
+Directory::Directory(std::string root, Location location, Reach reach, std::vector<TreeEntry> entries,
+                     const Policy& policy, Company company)
     : root_(std::move(root)),
       location_(std::move(location)),
       policy_(policy),
+      reach_(reach),
+      company_(company),
       touches_(policy.touch && reach == Reach::whole_tree),
-      entries_(reach == Reach::whole_tree ? list_tree(root_) : list_directory(root_)),
+      entries_(std::move(entries)),
       links_(*this, policy) {
   // Rewriting one file must not change what is known about the next.
   if (touches_ || policy.enables(umask_pass.name)) metadata();
-  if (!touches_ || !policy.preserves_signed()) return;
+  if (company == Company::alone) join(nullptr);
+}
+
+void Directory::join(const Scope* operands) {
+  links_.set_outer(operands);
+  if (!touches_ || !policy_.preserves_signed()) return;
   for (const auto& [source, caches] : find_bytecode_caches(*this)) {
     for (const size_t cache : caches) {
-      if (auto reason = find_mtime_obstacle({&links_, cache}, source, policy))
+      if (auto reason = find_mtime_obstacle(links_.scope_of(cache), source, policy_))
         mtime_obstacles_.emplace(first_name_of(source), std::move(*reason));
     }
   }
 }
 
 std::string Directory::path(size_t entry) const { return join_path(root_, entries_[entry].name); }
+
+bool Directory::overlaps(const Tree& other) const {
+  const auto real_root = [](const Directory& one) { return one.real_root_.get([&] { return real_path(one.root_); }); };
+  const auto* directory = dynamic_cast<const Directory*>(&other);
+  return directory != nullptr &&
+         (is_inside(real_root(*this), real_root(*directory)) || is_inside(real_root(*directory), real_root(*this)));
+}
+
+// Only operands are rewritten in place. A copy does not keep the links that lead out of its source.
+bool Directory::has_other_name(size_t entry, const std::function<bool(size_t)>& is_known) const {
+  const nlink_t count = link_status_if_exists(path(entry)).value_or(FileStatus{}).st_nlink;
+  nlink_t seen = 0;
+  for (size_t i = 0; i < size() && count > 1; ++i) {
+    if (first_name_of(i) != first_name_of(entry)) continue;
+    if (!is_known(i)) return true;
+    ++seen;
+  }
+  return count > 1 && company_ == Company::other_operands && seen < count;
+}
+
+std::optional<Tree::Mtimes> Directory::mtimes(size_t entry) const {
+  return touches_ ? std::optional(Mtimes{status(entry).st_mtim.tv_sec, fixed_time(entry).tv_sec}) : std::nullopt;
+}
 
 std::string Directory::link_target(size_t entry) const {
   try {
@@ -87,10 +120,28 @@ std::vector<std::string> Directory::find_leftovers() const {
   return canon::find_leftovers(paths);
 }
 
-Node Directory::canonicalize(size_t entry, const Blob& content, const Scope* other_operands) const {
-  const Scope scope{&links_, entry, other_operands};
-  const Place place{location(entry), name(entry), &scope};
-  return is_excluded(entry) ? leave_out(content, place, policy_) : canon::canonicalize(content, place, policy_);
+Node Directory::canonicalize(size_t entry, const Blob& content, const NewBuildIds* new_build_ids) const {
+  const Scope scope = links_.scope_of(entry);
+  const Place place{location(entry), name(entry), &scope, new_build_ids};
+  Node node = is_excluded(entry) ? leave_out(content, place, policy_) : canon::canonicalize(content, place, policy_);
+  links_.plan().record(entry, node.input, node.output);
+  return node;
+}
+
+std::string Directory::labelled(size_t entry, std::string_view text) const {
+  return with_new_build_id(links_.plan().labelled(entry, text), links_.build_id_labels());
+}
+
+std::string Directory::renamed(size_t entry, std::string_view text) const {
+  return with_new_build_id(links_.plan().renamed(entry, text), links_.build_id_labels());
+}
+
+bool Directory::only_follows_from_ids(size_t entry) const {
+  if (links_.build_id_labels().empty() || !is_build_id_directory(name(entry), status(entry).st_mode)) return false;
+  const std::span<const size_t> inside = entries_below(name(entry));
+  const std::optional<size_t> parent = find(directory_of(name(entry)));
+  return !inside.empty() && parent && metadata_of(entry) == metadata_of(*parent) &&
+         std::ranges::all_of(inside, [&](size_t file) { return labelled(file, name(file)) != name(file); });
 }
 
 const Directory::Metadata& Directory::metadata() const {
@@ -102,17 +153,16 @@ const Directory::Metadata& Directory::metadata() const {
       metadata_.umask.observe(status.st_mode);
       if (status.st_mode == 0 || is_excluded(i)) continue;
       owners.observe(std::pair(status.st_uid, status.st_gid), status.st_mode);
-      if (S_ISREG(status.st_mode) && status.st_nlink > 1)
-        metadata_.first_names.try_emplace({status.st_dev, status.st_ino}, i);
     }
+    metadata_.first_names = find_first_names(size(), [&](size_t i) {
+      const FileStatus& status = metadata_.statuses[i];
+      return S_ISREG(status.st_mode) && status.st_nlink > 1 && !is_excluded(i)
+                 ? std::optional(std::pair(status.st_dev, status.st_ino))
+                 : std::nullopt;
+    });
     metadata_.owners_are_noise = owners.is_noise();
   });
   return metadata_;
-}
-
-size_t Directory::first_name_of(size_t entry) const {
-  const auto found = metadata().first_names.find({status(entry).st_dev, status(entry).st_ino});
-  return found == metadata_.first_names.end() || is_excluded(entry) ? entry : found->second;
 }
 
 EntryMetadata Directory::metadata_of(size_t entry) const {

@@ -13,6 +13,8 @@ struct FileResult {
   std::string path;
   bool named = false;  // on the command line, not met on a walk
   bool changed = false;
+  bool is_vetoed = false;         // The engine changed the file, but the change could not be written.
+  bool is_metadata_only = false;  // Only its mtime or mode has changed.
   std::string_view format;
   std::vector<Notice> notices;
   std::set<std::string_view> applied;
@@ -40,17 +42,36 @@ struct EntryMetadata {
   std::string hard_link_target;  // the first name of the same file, unless this is the first
   Attributes attributes;
   std::string owner;  // "0:0" when the owners are noise
+
+  bool operator==(const EntryMetadata&) const = default;
 };
 
 class Directory final : public Tree {
  public:
   enum class Reach : u8 { top_only, whole_tree };
-  // `location` is what messages call the root.
-  Directory(std::string root, Location location, Reach reach, const Policy& policy);
+  // `location` is what messages call the root. A directory that is one of several operands needs a call of `join`.
+  enum class Company : u8 { alone, other_operands };
+  Directory(const std::string& root, Location location, Reach reach, const Policy& policy,
+            Company company = Company::alone)
+      : Directory(root, std::move(location), reach, reach == Reach::whole_tree ? list_tree(root) : list_directory(root),
+                  policy, company) {}
+  // Only these entries of it.
+  Directory(std::string root, Location location, Reach reach, std::vector<TreeEntry> entries, const Policy& policy,
+            Company company = Company::alone);
   Directory(const std::string& root, Reach reach, const Policy& policy)
       : Directory(root, Location(root), reach, policy) {}
 
+  // Lists in the other operands protect this directory's files too.
+  void join(const Scope* operands);
+
   bool is_on_disk() const override { return true; }
+  bool is_whole() const override { return reach_ == Reach::whole_tree; }
+  bool overlaps(const Tree& other) const override;
+  // People often keep only some of the files that a release lists.
+  bool may_lack_listed_files() const override { return true; }
+  bool has_other_name(size_t entry, const std::function<bool(size_t)>& is_known) const override;
+  bool can_rename() const override { return true; }
+  std::optional<Mtimes> mtimes(size_t entry) const override;
   size_t size() const override { return entries_.size(); }
   std::string_view name(size_t entry) const override { return entries_[entry].name; }
   Location location(size_t entry) const override { return location_.below(entries_[entry].name); }
@@ -65,13 +86,20 @@ class Directory final : public Tree {
   // The temporary files that a killed run left.
   std::vector<std::string> find_leftovers() const;
 
-  // Runs the engine on a regular file of this directory. Lists in `other_operands` protect it too.
-  Node canonicalize(size_t entry, const Blob& content, const Scope* other_operands = nullptr) const;
+  // Runs the engine on a regular file of this directory. The plan learns the result.
+  Node canonicalize(size_t entry, const Blob& content, const NewBuildIds* new_build_ids = nullptr) const;
+
+  // In compare: the entry's name or link target, with labels in place of digests and build-ids, or with their new
+  // values.
+  std::string labelled(size_t entry, std::string_view text) const;
+  std::string renamed(size_t entry, std::string_view text) const;
+  // Whether this is a directory such as .build-id/ab, which says nothing that the names in it do not.
+  bool only_follows_from_ids(size_t entry) const;
 
   // The metadata of all entries is read once, at the first of these calls. An entry that has gone has mode 0.
   const FileStatus& status(size_t entry) const { return metadata().statuses[entry]; }
   // The first entry that is the same file.
-  size_t first_name_of(size_t entry) const;
+  size_t first_name_of(size_t entry) const { return metadata().first_names[entry]; }
   // Throws Failure, with the path.
   EntryMetadata metadata_of(size_t entry) const;
   bool owners_are_noise() const { return metadata().owners_are_noise; }
@@ -84,7 +112,7 @@ class Directory final : public Tree {
  private:
   struct Metadata {
     std::vector<FileStatus> statuses;
-    std::map<std::pair<dev_t, ino_t>, size_t> first_names;
+    std::vector<size_t> first_names;
     UmaskRemover umask;
     bool owners_are_noise = true;
   };
@@ -93,9 +121,12 @@ class Directory final : public Tree {
   std::string root_;
   Location location_;
   const Policy& policy_;
+  Reach reach_;
+  Company company_;
   bool touches_;
   std::vector<TreeEntry> entries_;
   mutable Links links_;
+  mutable Lazy<std::string> real_root_;
   mutable std::once_flag metadata_read_;
   mutable Metadata metadata_;
   std::map<size_t, std::string> mtime_obstacles_;  // by the first name of a source

@@ -51,6 +51,8 @@ Json to_json(const Record& record) {
                {"passes", record.passes},
                {"notices", remarks},
                {"bad", record.is_bad}});
+  if (!record.output_name.empty()) json["as"] = record.output_name;
+  if (!record.group.empty()) json["group"] = record.group;
   if (!record.depends.empty()) json["depends"] = record.depends;
   return json;
 }
@@ -65,6 +67,8 @@ Record record_from(const Json& json) {
   record.output = stamp_from(json.at("output"));
   record.format = json.at("format");
   record.passes = json.at("passes").get<std::vector<std::string>>();
+  record.output_name = json.value("as", "");
+  record.group = json.value("group", "");
   record.depends = json.value("depends", "");
   record.is_bad = json.at("bad");
   for (const Json& remark : json.at("notices")) {
@@ -127,22 +131,25 @@ std::string journal_name(std::string_view name) { return valid_utf8(replace_all(
 
 std::string settings_of(const FormOptions& form_options) {
   // This line stops compiling when an option is added, so that none can be left out of the journal.
-  const auto& [form, profile, passes, epoch, clamp, touch, repair, level, honor_checksum_files, excludes, build_root] =
-      form_options;
+  const auto& [form, profile, passes, epoch, clamp, touch, repair, level, honor_checksum_files, update_checksums,
+               keep_layers, excludes, build_root] = form_options;
   const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
   std::vector<std::string> globs;
   globs.reserve(excludes.size());
   for (const PathPattern& pattern : excludes) globs.push_back(pattern.as_given());
-  const Json options{{"profile", profile == Profile::compare ? "compare" : "ship"},
-                     {"passes", json_list(passes)},
-                     {"epoch", or_null(epoch)},
-                     {"clamp", clamp},
-                     {"touch", touch},
-                     {"level", or_null(level)},
-                     {"repair", repair},
-                     {"ignore-checksums", !honor_checksum_files},
-                     {"exclude", json_list(globs)},
-                     {"build-root", json_text(passes.contains("pyc.build-root") ? build_root : "")}};
+  Json options{{"profile", profile == Profile::compare ? "compare" : "ship"},
+               {"passes", json_list(passes)},
+               {"epoch", or_null(epoch)},
+               {"clamp", clamp},
+               {"touch", touch},
+               {"level", or_null(level)},
+               {"repair", repair},
+               {"ignore-checksums", !honor_checksum_files},
+               {"exclude", json_list(globs)},
+               {"build-root", json_text(passes.contains("pyc.build-root") ? build_root : "")}};
+  // Journals from before these options existed have to match.
+  if (update_checksums) options["update-checksums"] = true;
+  if (keep_layers > 0) options["keep-layers"] = keep_layers;
   return to_text({{"form", form}, {"codecs", codec_versions()}, {"options", options}}, -1);
 }
 

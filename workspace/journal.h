@@ -43,13 +43,15 @@ struct Record {
     std::string message;
   };
 
-  std::string name;  // as journal_name gives it
-  i64 written = 0;   // in nanoseconds
+  std::string name;         // as journal_name gives it
+  std::string output_name;  // in DEST, if that is another name, which has a new digest or build-id in it
+  i64 written = 0;          // in nanoseconds
   FileFingerprint input;
   FileFingerprint output;
   std::string format;
   std::vector<std::string> passes;
   std::vector<Remark> remarks;
+  std::string group;    // the same for files that were linked when they were written
   std::string depends;  // stands for the other files that the output depends on, such as a bytecode cache's source
   std::string error;    // There is no output then.
   bool is_bad = false;  // The input is corrupt, and was copied as it is.

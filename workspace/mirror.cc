@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <unordered_set>
 
+#include "normalizers/shared/entries.h"
 #include "support/os/atomic_file.h"
 #include "support/os/parallel.h"
 #include "support/os/transaction.h"
@@ -44,7 +45,7 @@ void set_metadata(const Metadata& wanted, const std::string& path) {
 
 void write_copy(const InputFile& file, const std::string& from, const std::string& to, const Node& node,
                 Metadata metadata, bool sync) {
-  metadata.attributes = read_attributes(file.descriptor());
+  metadata.attributes = with_new_digests(read_attributes(file.descriptor()), node.input, node.output);
   metadata.attributes.erase(selinux_label);
   for (const char* signature : {"security.ima", "security.evm"}) {
     if (node.changed()) metadata.attributes.erase(signature);
@@ -93,17 +94,19 @@ void copy_symlink(const std::string& target, const std::string& to) {
 
 void copy_tree(const Mirror& mirror, const ResultSink& report) {
   mirror.copy_structure(report);
-  const std::vector<std::pair<size_t, std::vector<size_t>>> files(mirror.files().begin(), mirror.files().end());
-  const auto copy = [&](size_t i) {
-    FileResult result;
-    result.path = mirror.source().path(files[i].first);
-    result.attempt([&] {
-      mirror.copy_file(files[i].first, InputFile(result.path), result);
-      for (const size_t name : files[i].second) mirror.copy_hard_link(name);
-    });
-    return result;
+  const auto copy = [&](size_t target) {
+    const Group* group = mirror.walk().group_of(target);
+    if (group == nullptr) return mirror.copy({{target}}).results;
+    std::vector<FileResult> results;
+    for (const std::vector<Job>* jobs : {&group->jobs, &group->last}) {
+      parallel_in_order(
+          group->first_target == target ? jobs->size() : 0, [&](size_t i) { return mirror.copy((*jobs)[i]).results; },
+          [&](std::vector<FileResult> some) { std::ranges::move(some, std::back_inserter(results)); });
+    }
+    return results;
   };
-  parallel_in_order(files.size(), copy, report);
+  parallel_in_order(mirror.files().size(), copy,
+                    [&](const std::vector<FileResult>& results) { std::ranges::for_each(results, report); });
   mirror.finish(report);
 }
 
@@ -114,21 +117,38 @@ Mirror::Mirror(const std::string& source, std::string destination, const Policy&
       policy_(policy),
       options_(std::move(options)),
       source_(apart_from(source, destination_), Directory::Reach::whole_tree, policy) {
+  list_files();
+  make_root();
+  if (policy.profile == Profile::compare && policy.enables(checksums_pass.name)) follow_lists();
+  walk_.emplace(files_, std::vector<const Directory*>{&source_}, policy,
+                Walk::Rules{[this](size_t target, const InputFile&) { return names_of(target); }, {}});
+}
+
+void Mirror::list_files() {
   const std::vector<std::string> found = source_.find_leftovers();
   const std::unordered_set<std::string> leftovers(found.begin(), found.end());
   for (size_t i = 0; i < source_.size(); ++i) {
-    if (source_.entries()[i].kind != FileKind::regular || (policy.drops_excluded() && source_.is_excluded(i)) ||
+    if (source_.entries()[i].kind != FileKind::regular || (policy_.drops_excluded() && source_.is_excluded(i)) ||
         leftovers.contains(source_.path(i)))
       continue;
-    const size_t first = source_.first_name_of(i);
-    if (first != i && files_.contains(first)) {
-      files_[first].push_back(i);
-    } else {
-      files_[i];
-    }
+    files_.push_back({source_.path(i), &source_, i});
+    if (const size_t first = source_.first_name_of(i); first != i) further_names_[first].push_back(i);
   }
-  make_root();
-  if (policy.profile == Profile::compare && policy.enables(checksums_pass.name)) follow_lists();
+}
+
+std::vector<size_t> Mirror::names_of(size_t target) const {
+  const auto target_of = [&](size_t entry) {
+    return static_cast<size_t>(std::ranges::lower_bound(files_, entry, {}, &Target::entry) - files_.begin());
+  };
+  const size_t first = source_.first_name_of(files_[target].entry);
+  std::vector<size_t> names{target_of(first)};
+  for (const size_t entry : further_names(first)) names.push_back(target_of(entry));
+  return names;
+}
+
+const std::vector<size_t>& Mirror::further_names(size_t entry) const {
+  static const std::vector<size_t> none;
+  return further_names_.contains(entry) ? further_names_.at(entry) : none;
 }
 
 // A directory that the user already keeps other things in stays as it is.
@@ -148,15 +168,21 @@ void Mirror::follow_lists() const {
     if (source_.entries()[entry].kind != FileKind::regular) return;
     FileResult().attempt([&] { source_.canonicalize(entry, read_file(source_.path(entry))); });
   };
-  parallel_for(source_.size(), rehearse);
-  source_.links().update_lists(rehearse);
+  source_.links().visit_all(rehearse);
 }
 
-std::string Mirror::destination_of(size_t entry) const { return join_path(destination_, source_.name(entry)); }
+std::string Mirror::destination_of(std::string_view name) const { return join_path(destination_, name); }
+
+// A directory such as .build-id/ab is made when the first file needs it.
+bool Mirror::waits_for_its_name(size_t entry) const {
+  const auto may_be_renamed = [&](size_t one) { return walk_->may_be_renamed({&source_, one}); };
+  if (!is_build_id_directory(source_.name(entry), source_.status(entry).st_mode)) return may_be_renamed(entry);
+  const std::span<const size_t> inside = source_.entries_below(source_.name(entry));
+  return !inside.empty() && std::ranges::all_of(inside, may_be_renamed);
+}
 
 // Writing through an old symlink or into an old device could reach anything, so whatever has another type goes.
-void Mirror::clear_the_way(size_t entry) const {
-  const std::string to = destination_of(entry);
+void Mirror::clear_the_way(size_t entry, const std::string& to) const {
   const std::optional<FileStatus> old = link_status_if_exists(to);
   if (!old || (old->st_mode & S_IFMT) == (source_.status(entry).st_mode & S_IFMT)) return;
   if ((S_ISDIR(old->st_mode) ? ::rmdir(to.c_str()) : ::unlink(to.c_str())) == 0 || errno == ENOENT) return;
@@ -174,7 +200,8 @@ void Mirror::clear_the_way(size_t entry) const {
 
 void Mirror::for_each_non_file(const ResultSink& report, const std::function<void(size_t)>& work) const {
   for (size_t i = 0; i < source_.size(); ++i) {
-    if (source_.entries()[i].kind == FileKind::regular || (policy_.drops_excluded() && source_.is_excluded(i)))
+    if (source_.entries()[i].kind == FileKind::regular || (policy_.drops_excluded() && source_.is_excluded(i)) ||
+        waits_for_its_name(i))
       continue;
     FileResult result;
     result.path = source_.path(i);
@@ -184,58 +211,99 @@ void Mirror::for_each_non_file(const ResultSink& report, const std::function<voi
 }
 
 // Each directory starts out private, and gets its own mode only after it has its group.
+void Mirror::create(size_t entry, const std::string& to, const std::string& link_target) const {
+  const TreeEntry& listed = source_.entries()[entry];
+  const FileStatus& status = source_.status(entry);
+  clear_the_way(entry, to);
+  if (listed.kind == FileKind::symlink) return copy_symlink(link_target, to);
+  if (listed.kind == FileKind::special) {
+    if (::mknod(to.c_str(), status.st_mode & (S_IFMT | S_IRWXU), status.st_rdev) != 0 && errno != EEXIST)
+      fail_with_errno("cannot create " + to);
+    return;
+  }
+  if (!make_directory(to, S_IRWXU)) {
+    restrict_to(to, source_.fixed_mode(entry));
+  } else if (options_.sync) {
+    sync_directory(openable_directory_of(to));
+  }
+  if (!listed.error.empty()) throw Failure(listed.error);
+}
+
 void Mirror::copy_structure(const ResultSink& report) const {
   for_each_non_file(report, [&](size_t i) {
-    const TreeEntry& entry = source_.entries()[i];
-    const FileStatus& status = source_.status(i);
-    const std::string to = destination_of(i);
-    clear_the_way(i);
-    if (entry.kind == FileKind::symlink) return copy_symlink(read_link(source_.path(i)), to);
-    if (entry.kind == FileKind::special) {
-      if (::mknod(to.c_str(), status.st_mode & (S_IFMT | S_IRWXU), status.st_rdev) != 0 && errno != EEXIST)
-        fail_with_errno("cannot create " + to);
-      return;
-    }
-    if (!make_directory(to, S_IRWXU)) {
-      restrict_to(to, source_.fixed_mode(i));
-    } else if (options_.sync) {
-      sync_directory(openable_directory_of(to));
-    }
-    if (!entry.error.empty()) throw Failure(entry.error);
+    create(i, destination_of(source_.name(i)),
+           source_.entries()[i].kind == FileKind::symlink ? read_link(source_.path(i)) : "");
   });
 }
 
-Blob Mirror::copy_file(size_t entry, const InputFile& file, FileResult& result) const {
-  Node node = source_.canonicalize(entry, file.content());
-  result.take_from(node);
-  for (const size_t name : files_.at(entry)) {
-    const Change change{source_.name(name), node.input, node.output, true};
-    const auto reason = result.changed && policy_.honor_checksum_files
-                            ? find_protection({&source_.links(), name}, change)
-                            : std::nullopt;
-    if (!reason) continue;
-    result.decline({fmt::format("the hard link {} has to stay as it is: {}", source_.path(name), *reason), {}});
-    node.output = node.input;
+void Mirror::write(const Work& work, std::string_view name) const {
+  const size_t entry = files_[work.target].entry;
+  clear_the_way(entry, destination_of(name));
+  write_copy(
+      *work.file, files_[work.target].path, destination_of(name), work.node,
+      {work.file->status(), source_.fixed_mode(entry), source_.fixed_time(entry), !source_.owners_are_noise(), {}},
+      options_.sync);
+}
+
+Mirror::Copied Mirror::copy(const Job& job, const std::function<void(const Work&)>& observe) const {
+  std::mutex mutex;
+  std::vector<Work> held;
+  Walk::JobResult outcome = walk_->run(job, [&](Work& work) {
+    const size_t entry = files_[work.target].entry;
+    if (const std::string* obstacle = source_.mtime_obstacle(entry); obstacle != nullptr && !work.result.changed)
+      work.result.decline({*obstacle, {}});
+    if (observe) observe(work);
+    if (std::ranges::none_of(work.names, [&](size_t name) { return waits_for_its_name(files_[name].entry); })) {
+      write(work, source_.name(entry));
+      return copy_hard_links(entry, {});
+    }
+    const std::scoped_lock lock(mutex);
+    held.push_back(work);
+  });
+  Copied copied{std::move(outcome.results), {}};
+  for (const NewName& renamed : outcome.names) {
+    if (renamed.name != source_.name(renamed.old.entry)) copied.new_names[renamed.old.entry] = renamed.name;
   }
-  if (const std::string* obstacle = source_.mtime_obstacle(entry); obstacle != nullptr && !result.changed)
-    result.decline({*obstacle, {}});
-  clear_the_way(entry);
-  write_copy(file, result.path, destination_of(entry), node,
-             {file.status(), source_.fixed_mode(entry), source_.fixed_time(entry), !source_.owners_are_noise(), {}},
-             options_.sync);
-  return node.output;
+  if (outcome.names.size() == job.renamable.size())
+    copied.results[0].attempt([&] { write_renamed(outcome.names, held, copied); });
+  return copied;
 }
 
-void Mirror::copy_hard_link(size_t entry) const {
-  const std::string first = destination_of(source_.first_name_of(entry));
-  const std::optional<FileStatus> old = link_status_if_exists(destination_of(entry));
-  if (old && same_inode(*old, link_status(first))) return;
-  clear_the_way(entry);
-  write_hard_link(first, destination_of(entry));
+void Mirror::write_renamed(const std::vector<NewName>& names, const std::vector<Work>& held,
+                           const Copied& copied) const {
+  std::map<std::string, size_t> directories;  // each with the one that it is modelled on
+  for (const NewName& renamed : names) {
+    const std::optional<size_t> parent = source_.find(directory_of(source_.name(renamed.old.entry)));
+    const std::string new_parent = destination_of(directory_of(renamed.name));
+    const bool is_needed =
+        parent && (waits_for_its_name(*parent) || directory_of(renamed.name) != source_.name(*parent));
+    if (is_needed && directories.try_emplace(new_parent, *parent).second) create(*parent, new_parent, "");
+    if (source_.entries()[renamed.old.entry].kind == FileKind::regular) continue;
+    create(renamed.old.entry, destination_of(renamed.name), renamed.link_target);
+    copy_metadata(renamed.old.entry, destination_of(renamed.name));
+  }
+  for (const Work& work : held) {
+    const size_t entry = files_[work.target].entry;
+    write(work, copied.new_names.contains(entry) ? copied.new_names.at(entry) : source_.name(entry));
+    copy_hard_links(entry, copied.new_names);
+  }
+  for (const auto& [path, model] : directories) copy_metadata(model, path);
 }
 
-bool Mirror::has_current_metadata(size_t entry) const {
-  const FileStatus copy = link_status(destination_of(entry));
+void Mirror::copy_hard_links(size_t entry, const std::map<size_t, std::string>& new_names) const {
+  const auto path_of = [&](size_t name) {
+    return destination_of(new_names.contains(name) ? new_names.at(name) : source_.name(name));
+  };
+  for (const size_t name : further_names(entry)) {
+    const std::optional<FileStatus> old = link_status_if_exists(path_of(name));
+    if (old && same_inode(*old, link_status(path_of(entry)))) continue;
+    clear_the_way(name, path_of(name));
+    write_hard_link(path_of(entry), path_of(name));
+  }
+}
+
+bool Mirror::has_current_metadata(size_t entry, std::string_view name) const {
+  const FileStatus copy = link_status(destination_of(name));
   // The mirror's file system may round mtimes.
   constexpr time_t coarsest_step = 2;
   return ((copy.st_mode ^ source_.fixed_mode(entry)) & 0777U) == 0 &&
@@ -243,13 +311,15 @@ bool Mirror::has_current_metadata(size_t entry) const {
 }
 
 // Directories stay writable for their owner, so that a later run or another shard can add to them.
+void Mirror::copy_metadata(size_t entry, const std::string& to) const {
+  const mode_t access = source_.entries()[entry].kind == FileKind::directory ? S_IRWXU : 0;
+  set_metadata({source_.status(entry), source_.fixed_mode(entry) | access, source_.fixed_time(entry),
+                !source_.owners_are_noise(), artifact_attributes(source_.path(entry))},
+               to);
+}
+
 void Mirror::finish(const ResultSink& report) const {
-  for_each_non_file(report, [&](size_t i) {
-    const mode_t access = source_.entries()[i].kind == FileKind::directory ? S_IRWXU : 0;
-    set_metadata({source_.status(i), source_.fixed_mode(i) | access, source_.fixed_time(i), !source_.owners_are_noise(),
-                  artifact_attributes(source_.path(i))},
-                 destination_of(i));
-  });
+  for_each_non_file(report, [&](size_t i) { copy_metadata(i, destination_of(source_.name(i))); });
 }
 
 void normalize_to(const std::string& input, const std::string& output, const Policy& policy, bool sync,

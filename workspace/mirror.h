@@ -1,7 +1,7 @@
 // Writing normalized copies. The input is never touched.
 #pragma once
 
-#include "workspace/directory.h"
+#include "workspace/walk.h"
 
 namespace canon {
 
@@ -18,32 +18,49 @@ class Mirror {
   Mirror(const std::string& source, std::string destination, const Policy& policy, MirrorOptions options);
 
   const Directory& source() const { return source_; }
-  std::string destination_of(size_t entry) const;
-  // The regular files that get a copy, each with its further names.
-  const std::map<size_t, std::vector<size_t>>& files() const { return files_; }
+  std::string destination_of(std::string_view name) const;
+  // A target for each regular file that gets a copy. Only the first name of a file is worked on.
+  const std::vector<Target>& files() const { return files_; }
+  const std::vector<size_t>& further_names(size_t entry) const;
+  const Walk& walk() const { return *walk_; }
 
   // Directories, symlinks and whatever else is no regular file. `report` hears of failures.
   void copy_structure(const ResultSink& report) const;
-  // Returns what it wrote.
-  Blob copy_file(size_t entry, const InputFile& file, FileResult& result) const;
-  // Makes the entry another name of the copy of its first name.
-  void copy_hard_link(size_t entry) const;
+
+  struct Copied {
+    std::vector<FileResult> results;          // for each target of the job
+    std::map<size_t, std::string> new_names;  // of the entries that were renamed
+  };
+  // `observe` may be empty. It sees each file with its output, on any thread.
+  Copied copy(const Job& job, const std::function<void(const Work&)>& observe = {}) const;
+  // Makes the file's further names in the mirror, unless they are there.
+  void copy_hard_links(size_t entry, const std::map<size_t, std::string>& new_names) const;
   // Whether an earlier copy has the mode and mtime that a new one would get.
-  bool has_current_metadata(size_t entry) const;
+  bool has_current_metadata(size_t entry, std::string_view name) const;
+
   // Gives directories their modes and mtimes, which has to come last.
   void finish(const ResultSink& report) const;
 
  private:
   void make_root() const;
   void follow_lists() const;
-  void clear_the_way(size_t entry) const;
+  void list_files();
+  std::vector<size_t> names_of(size_t target) const;
+  bool waits_for_its_name(size_t entry) const;
+  void clear_the_way(size_t entry, const std::string& to) const;
+  void create(size_t entry, const std::string& to, const std::string& link_target) const;
+  void copy_metadata(size_t entry, const std::string& to) const;
+  void write(const Work& work, std::string_view name) const;
+  void write_renamed(const std::vector<NewName>& names, const std::vector<Work>& held, const Copied& copied) const;
   void for_each_non_file(const ResultSink& report, const std::function<void(size_t)>& work) const;
 
   std::string destination_;
   const Policy& policy_;
   MirrorOptions options_;
   Directory source_;
-  std::map<size_t, std::vector<size_t>> files_;
+  std::vector<Target> files_;
+  std::map<size_t, std::vector<size_t>> further_names_;
+  std::optional<Walk> walk_;
 };
 
 // `normalize -o`, for a file or a directory. A corrupt file that was named gives no output.

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "support/os/parallel.h"
+#include "support/text/path.h"
 
 namespace canon {
 namespace {
@@ -41,15 +41,23 @@ std::string tree_digest(const std::string& root, const Policy& policy, const Res
     for (Notice& notice : node.notices) notice.location = notice.location.moved_to(Location(path));
     results[entry].take_from(node);
   };
-  parallel_for(tree.size(), hash);
-  tree.links().update_lists(hash);
+  tree.links().visit_all(hash);
 
-  std::string text = "canon tree\n";
+  std::vector<std::pair<std::string, std::string>> records;
   for (size_t entry = 0; entry < tree.size(); ++entry) {
-    if (tree.is_excluded(entry)) continue;
-    text += record_of(tree.name(entry), tree.metadata_of(entry), digests[entry]);
+    if (tree.is_excluded(entry) || tree.only_follows_from_ids(entry)) continue;
+    EntryMetadata metadata = tree.metadata_of(entry);
+    metadata.link_target = tree.renamed(entry, metadata.link_target);
+    metadata.hard_link_target = tree.renamed(tree.first_name_of(entry), metadata.hard_link_target);
+    const std::string name = tree.renamed(entry, tree.name(entry));
+    records.emplace_back(name, record_of(name, metadata, digests[entry]));
     if (!results[entry].notices.empty()) report(results[entry]);
   }
+  // Two files that were named by different digests may have become one.
+  std::ranges::stable_sort(records, tree_order, &std::pair<std::string, std::string>::first);
+  records.erase(std::ranges::unique(records).begin(), records.end());
+  std::string text = "canon tree\n";
+  for (const auto& [name, record] : records) text += record;
   return sha256_hex(Blob(std::move(text)));
 }
 

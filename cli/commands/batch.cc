@@ -45,6 +45,7 @@ Status run(const Arguments& arguments) {
                    {"form", policy.form},
                    {"files", end.files},
                    {"resumed", end.files_resumed},
+                   {"waiting", end.lists_waiting},
                    {"changed", tally.changed()},
                    {"failed", tally.failed()}}));
   } else if (talks && end.files_resumed == end.files && end.files > 0 && tally.failed() == 0) {
@@ -53,6 +54,9 @@ Status run(const Arguments& arguments) {
     print(fmt::format("canon: {}{}\n", tally.summary("changed"),
                       end.files_resumed > 0 ? fmt::format("; {} done earlier", end.files_resumed) : ""));
   }
+  if (talks && end.lists_waiting > 0)
+    print(fmt::format("canon: {} of checksums will be written by the run that finds all the listed files done\n",
+                      counted(end.lists_waiting, "list")));
   return tally.status();
 }
 

@@ -63,7 +63,8 @@ Status run(const Arguments& arguments) {
   Json files = Json::array();
   const ResultSink report = [&](const FileResult& result) {
     tally.add(result);
-    if (json && (!result.format.empty() || result.changed || !result.error.empty())) files.push_back(to_json(result));
+    if (json && (!result.format.empty() || result.changed || !result.notices.empty() || !result.error.empty()))
+      files.push_back(to_json(result));
     if (!talks || !result.changed || !(check || policy.record_applied_passes)) return;
     print(change_line(result));
   };

@@ -21,7 +21,8 @@ void show_warnings(const std::vector<std::string>& warnings, bool verbose) {
 
 Status run(const Arguments& arguments) {
   const std::vector<std::string> report_paths = arguments.get(report_option);
-  for (const std::string& path : report_paths) writer_for(path);  // A wrong name should not cost a whole run.
+  // A report name with an unknown extension is refused now, before the comparison takes its time.
+  for (const std::string& path : report_paths) writer_for(path);
   Report report = verify(arguments.operands[0], arguments.operands[1], comparing_policy(arguments));
   report.bitwise = arguments.has(bitwise_option);
   Status status = report.passes(report.verdict()) ? Status::done : Status::different;

@@ -40,7 +40,7 @@ Fault find_zip_fault(const Input& input) {
   const Handler* handler = find_handler(input.content, "file.zip", current_form);
   if (handler != nullptr && handler->name == "zip" && !input.is_corrupt) return Fault::none;
   try {
-    zip_handler().read(input.content, "", current_form, SizeBudget::unlimited());
+    zip_handler().read(input.content, {Policy(), ""}, SizeBudget::unlimited());
   } catch (const Malformed&) {
     return Fault::error;
   } catch (const Unsupported&) {

@@ -11,7 +11,7 @@ namespace {
 
 // Several formats hold a time in 32 bits.
 constexpr u64 latest_epoch = UINT32_MAX;
-constexpr u64 deepest = 200;  // Each level takes some stack.
+constexpr u64 deepest = 200;  // The engine recurses for each level, so the limit keeps the stack from overflowing.
 constexpr u64 highest_level = 22;
 
 constexpr ListOption enable_option({"enable", 0, "PASSES",
@@ -47,6 +47,14 @@ constexpr Flag repair_option{"repair", 0,
                              "Recompute a digest or table that was false, instead of leaving its file alone"};
 constexpr Flag ignore_checksums_option{
     "ignore-checksums", 0, "Rewrite a file even when its digest is listed somewhere, or a signature lies beside it"};
+
+constexpr Flag update_checksums_option{
+    "update-checksums", 0,
+    "Also rewrite the files that SHA256SUMS, .changes or a repository lists, and update those lists"};
+constexpr NumberOption keep_layers_option{
+    {"keep-layers", 0, "N", "Leave the lowest N layers of each container image as they are, so that they stay shared"},
+    0,
+    UINT16_MAX};
 
 Policy shared_policy(const Arguments& arguments, Profile profile, int usual_form = current_form) {
   set_jobs(static_cast<unsigned>(arguments.get(jobs_option).value_or(0)));
@@ -110,7 +118,9 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
                             profile_option,
                             level_option,
                             repair_option,
+                            update_checksums_option,
                             ignore_checksums_option,
+                            keep_layers_option,
                             brief_option,
                             strict_option,
                         });
@@ -135,6 +145,8 @@ Policy writing_policy(const Arguments& arguments) {
   policy.clamp = arguments.has(clamp_option);
   policy.touch = arguments.has(touch_option);
   policy.honor_checksum_files = !arguments.has(ignore_checksums_option);
+  policy.update_checksums = arguments.has(update_checksums_option);
+  policy.keep_layers = arguments.get(keep_layers_option).value_or(0);
   return policy;
 }
 

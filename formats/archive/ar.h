@@ -18,7 +18,7 @@ struct Header {
   std::string user = "0";
   std::string group = "0";
   std::string mode = "644";
-  std::string size;  // kept while it still tells the data's size
+  std::string size;  // as written; the writer reuses it while the data has that size
 };
 
 enum class Role : u8 { file, index, names };

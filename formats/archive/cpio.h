@@ -34,7 +34,7 @@ struct Archive {
   std::vector<Entry> entries;
   Entry end;
   u64 zeros_after = 0;
-  bool lower_case = false;  // of the hex digits, when it is framed again
+  bool lower_case = false;  // for the hex digits of a header that is written anew
   Blob original_bytes;      // Without those zeros. write() returns these if nothing has changed.
 };
 

@@ -144,7 +144,7 @@ void read(const Blob& archive, Kind kind, SizeBudget* budget, const std::functio
 }
 
 void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& members) {
-  if (members.empty()) return;  // libarchive recognizes no format then.
+  if (members.empty()) return;  // libarchive does not recognize an empty archive.
   size_t count = 0;
   try {
     read(archive, kind, nullptr, [&](const Entry& entry) {

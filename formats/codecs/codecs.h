@@ -1,5 +1,5 @@
 // The compression libraries, with their settings pinned. Each decoder reads one stream from the start of its input.
-// Each store_ function frames the content without compressing it, so no library version shows in the result.
+// Each store_ function writes a valid stream without compressing, so no library version shows in the result.
 #pragma once
 
 #include "formats/codecs/run_codec.h"

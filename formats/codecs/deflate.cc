@@ -73,8 +73,10 @@ std::string decode_gzip_head(const Blob& input, u64 most) {
   do {  // Once for each member.
     inflateReset(&stream);
     const auto [content, consumed] = run_codec(rest, SizeBudget::unlimited(), [&](const CodecStep& step) {
-      const bool done = inflate_step(stream, step) == Z_STREAM_END || head.size() + stream.total_out >= most;
-      return Progress{stream.avail_in, stream.avail_out, done};
+      CodecStep wanted = step;
+      wanted.output = step.output.first(std::min<u64>(step.output.size(), most - head.size() - stream.total_out));
+      const bool done = inflate_step(stream, wanted) == Z_STREAM_END || head.size() + stream.total_out >= most;
+      return Progress{stream.avail_in, stream.avail_out + (step.output.size() - wanted.output.size()), done};
     });
     head += content.head(most - head.size());
     rest = rest.from(consumed);

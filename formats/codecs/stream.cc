@@ -95,7 +95,7 @@ Blob encode(const Blob& content, const Encoding& encoding) {
     case Codec::lzma:
     case Codec::bzip2: break;
   }
-  // These two cannot store, so gzip's framing stands in, and says for what.
+  // These codecs have no uncompressed mode. A stored gzip stream takes their place, and names the codec.
   if (!level) return gzip_file(content, level, fmt::format("stored in place of {}", codec_name(encoding.codec)));
   return encoding.codec == Codec::lzma ? codecs::encode_lzma(content, *level) : codecs::encode_bzip2(content, *level);
 }

@@ -9,7 +9,7 @@ enum class Codec : u8 { none, gzip, xz, lzma, zstd, bzip2 };
 
 struct Encoding {
   Codec codec = Codec::none;
-  std::optional<int> level;  // none stores the content in the codec's framing
+  std::optional<int> level;  // without a level, the stream is valid but uncompressed
   codecs::XzCheck check = codecs::XzCheck::crc64;
   bool xz_extreme = false;          // as `xz -e`
   bool xz_as_form_1 = false;        // stored xz leaves out the check

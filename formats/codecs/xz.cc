@@ -13,7 +13,8 @@ namespace {
 
 using Stream = Scoped<lzma_stream, lzma_end>;
 
-// As LZMA2 writes a dictionary's size. Uncompressed chunks use no dictionary, so the size only marks the framing.
+// As LZMA2 writes a dictionary's size. Uncompressed chunks use no dictionary, so canon uses the size to mark the kind
+// of stream.
 constexpr char dictionary_64_kib = 8;
 constexpr char dictionary_96_kib = 9;
 
@@ -39,7 +40,7 @@ Progress advance(lzma_stream& stream, const CodecStep& step) {
 }
 
 lzma_options_lzma preset(int level) {
-  lzma_options_lzma options{};
+  lzma_options_lzma options{};  // NOLINT(*-invalid-enum-default-initialization): the preset sets them.
   lzma_lzma_preset(&options, static_cast<u32>(std::clamp(level, 0, 9)));
   return options;
 }

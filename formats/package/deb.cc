@@ -86,7 +86,8 @@ Package read(const Blob& bytes, SizeBudget& budget) {
 Blob read_control_tar(const Blob& bytes) {
   return std::visit(
       [](auto wrapper) {
-        return read_tarball(member_named(wrapper, control_stem), control_stem, SizeBudget::unlimited()).stream.content;
+        SizeBudget budget(gib);
+        return read_tarball(member_named(wrapper, control_stem), control_stem, budget).stream.content;
       },
       read_wrapper(bytes, SizeBudget::unlimited()));
 }

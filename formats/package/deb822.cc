@@ -20,6 +20,15 @@ std::vector<Field> parse(std::string_view text) {
   return fields;
 }
 
+void for_each_stanza(std::string_view text, const std::function<void(const std::vector<Field>&)>& visit) {
+  while (!text.empty()) {
+    const std::string_view start = text;
+    std::string_view stanza;
+    while (!text.empty() && !trim(take_until(text, '\n')).empty()) stanza = start.substr(0, start.size() - text.size());
+    if (!stanza.empty()) visit(parse(stanza));
+  }
+}
+
 std::optional<std::string_view> find(std::string_view text, std::string_view name) {
   for (const Field& field : parse(text)) {
     if (equal_ignoring_case(field.name, name)) return field.value;

@@ -50,7 +50,8 @@ void clear_headers(Gzip& doc, Edits& edits) {
     return Edits::Value(header.name.has_value(), header.name.value_or(""), header.has_crc, header.system);
   };
   edit_headers(doc, edits, "gzip name and system", origin_of, [](gzip::Header& header) {
-    if (header.extra && !header.extra->starts_with("RA")) return;  // Only dictzip's offsets ignore the header's size.
+    // An extra field may hold offsets into the file. Only dictzip's are known not to count the header.
+    if (header.extra && !header.extra->starts_with("RA")) return;
     header.name.reset();
     header.has_crc = false;
     header.system = gzip::unix_system;

@@ -32,6 +32,7 @@ Parts parts(Entries& entries, const Context& /*context*/) {
   Parts parts;
   for (libarchive::Entry& entry : entries)
     parts.list.push_back({*entry.name, &entry.content, Part::Use::normalize, entry.time, {}, false, entry.link});
+  parts.rename = [](const Renames&) {};
   return parts;
 }
 
@@ -41,7 +42,7 @@ Description describe(const Entries& entries, const Policy& /*policy*/) {
   description.member_fields = [&entries](size_t i) {
     const libarchive::Entry& entry = entries[i];
     Field time = time_field("time", entry.time, "");
-    time.derived = true;  // No pass takes the times out, so they are shown only when nothing else differs.
+    time.derived = true;  // No pass removes the times, so a report shows them only when nothing else differs.
     return std::vector{type_field(entry.mode, ""), mode_field(entry.mode), time, plain_field("target", entry.link)};
   };
   return description;

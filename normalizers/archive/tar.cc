@@ -17,8 +17,6 @@
 namespace canon::tar {
 namespace {
 
-constexpr PassNames own_passes{time_pass.name, owner_pass.name, order_pass.name};
-
 bool is_time_record(const Record& record) {
   return is_one_of(record.key, {"mtime", "atime", "ctime", "LIBARCHIVE.creationtime"});
 }
@@ -50,7 +48,7 @@ std::optional<Refusal> find_link_hazard(const Archive& archive, const std::vecto
   return std::nullopt;
 }
 
-// Readers need the data under the first name of a set.
+// Readers expect the data of a hard-linked file under the first of its names.
 void move_data_to_first_names(Archive& archive, const std::vector<size_t>& order,
                               const std::vector<size_t>& data_owners) {
   std::vector<Entry>& entries = archive.entries;
@@ -99,6 +97,15 @@ u64 full_mode(const Entry& entry) {
     }
   };
   return type() | (entry.mode & 07777U);
+}
+
+const Entry* find_entry(const Archive& archive, std::string_view name) {
+  const auto found = std::ranges::find(archive.entries.rbegin(), archive.entries.rend(), name, &Entry::name);
+  return found == archive.entries.rend() ? nullptr : &*found;
+}
+
+Entry* find_entry(Archive& archive, std::string_view name) {
+  return const_cast<Entry*>(find_entry(std::as_const(archive), name));
 }
 
 std::optional<Refusal> find_unsupported(const Archive& archive) {
@@ -234,11 +241,12 @@ std::optional<Refusal> sort_entries(Archive& archive, Edits& edits, const SortRu
   sort_keys.reserve(archive.entries.size());
   for (const Entry& entry : archive.entries) {
     const int rank = rules.rank != nullptr ? rules.rank(entry) : 0;
-    sort_keys.push_back({path_of(entry), full_mode(entry), is_global(entry) ? INT_MIN : rank});
+    sort_keys.push_back({rules.sort_path != nullptr ? rules.sort_path(path_of(entry)) : path_of(entry),
+                         full_mode(entry), is_global(entry) ? INT_MIN : rank});
   }
   const Ordering ordering = order_entries(sort_keys);
   const std::vector<size_t> data_owners = find_data_owners(archive);
-  std::optional<Refusal> hazard = ordering.hazard;
+  std::optional<Refusal> hazard = rules.hazard ? rules.hazard : ordering.hazard;
   if (!std::ranges::is_partitioned(archive.entries, is_global))
     hazard = Refusal{"a global header applies to some entries only", {}};
   if (!hazard) hazard = find_link_hazard(archive, data_owners, ordering.repeats_names);
@@ -303,13 +311,16 @@ canon::Handler canon::tar_handler() {
                  {owner_pass, always<tar::reset_owners>},
                  {umask_pass, always<tar::remove_umask>},
                  {encoding_pass, always<canonicalize_headers>},
-                 {dialect_pass,
-                  always<[](Archive& archive, Edits& edits) { set_dialect(archive, edits, Dialect::posix); }>},
+                 {dialect_pass, always<use_posix_dialect>},
                  {order_pass,
                   [](Archive& archive, const Context& context) { return sort_entries(archive, context.edits); }}},
       .describe = describe,
       .decline = decline,
-      .parts = [](Archive& archive, const Context& context) { return Parts{list_parts(archive, context, time_pass)}; },
+      .parts =
+          [](Archive& archive, const Context& context) {
+            return Parts{.list = list_parts(archive, context, time_pass),
+                         .rename = [&archive](const Renames& renames) { rename_entries(archive, renames); }};
+          },
       .confirm = [](const Archive& archive, const Blob&, const Blob& output) { confirm_listing(archive, output); },
       .flavors = flavors_of<Archive>(),
   });

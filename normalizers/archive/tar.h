@@ -37,6 +37,9 @@ class Entries final : public EntryView {
 u64 full_mode(const Entry& entry);
 // For each entry, the one that holds its data.
 std::vector<size_t> find_data_owners(const Archive& archive);
+// The last entry with exactly this name. Null when there is none.
+const Entry* find_entry(const Archive& archive, std::string_view name);
+Entry* find_entry(Archive& archive, std::string_view name);
 std::optional<Refusal> find_unsupported(const Archive& archive);
 
 std::vector<Part> list_parts(Archive& archive, const Context& context, const PassInfo& pass_for_times);
@@ -45,12 +48,17 @@ void reset_owners(Archive& archive, Edits& edits);
 void remove_umask(Archive& archive, Edits& edits);
 void canonicalize_headers(Archive& archive, Edits& edits);
 void set_dialect(Archive& archive, Edits& edits, Dialect dialect);
+inline void use_posix_dialect(Archive& archive, Edits& edits) { set_dialect(archive, edits, Dialect::posix); }
+// Also adds the directories that the new names need, and drops those that become empty. `renames` goes by position.
+void rename_entries(Archive& archive, const Renames& renames);
 
 // Entries of a lower rank go first, whatever their names.
 using Rank = int (*)(const Entry&);
 struct SortRules {
   Rank rank = nullptr;
-  bool needs_directories_first = false;  // The archive's reader creates no missing directories.
+  bool needs_directories_first = false;                    // The archive's reader creates no missing directories.
+  std::string (*sort_path)(const std::string&) = nullptr;  // what an entry is sorted by, in place of its path
+  std::optional<Refusal> hazard = {};                      // that the caller has found
 };
 std::optional<Refusal> sort_entries(Archive& archive, Edits& edits, const SortRules& rules = {});
 
@@ -60,6 +68,7 @@ struct PassNames {
   std::string_view owner;
   std::string_view order;
 };
+inline constexpr PassNames own_passes{time_pass.name, owner_pass.name, order_pass.name};
 std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes);
 
 void confirm_listing(const Archive& archive, const Blob& written);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr PassInfo time_pass{"pe.time", "set the times in the COFF header and the export and debug tables"};
 
-// Empty unless it lies at the end, as it has to.
+// The signature is empty unless it lies at the end of the file, where a valid one has to.
 Blob signature_of(const File& file) {
   if (!file.certificate_entry) return {};
   const u64 offset = file.word(*file.certificate_entry);

@@ -17,7 +17,7 @@ constexpr PassInfo zero_time_pass{"pyc.zero-mtime",
 constexpr PassInfo build_root_pass{"pyc.build-root", "strip --build-root from the file names in tracebacks",
                                    Effect::changes_behaviour};
 
-// marshal numbers every object that anything in the compiling process happened to hold on to.
+// marshal flags each object whose reference count is above one, which depends on the state of the compiling process.
 void renumber(Module& module) {
   const auto clear_flag = [&](u32 offset) {
     store<u8>(module.bytes, offset, load<u8>(module.bytes, offset) ^ numbered_flag);
@@ -43,6 +43,7 @@ void renumber(Module& module) {
 }
 
 std::optional<TreeFile> open_source(const Context& context) {
+  if (std::optional<TreeFile> elsewhere = context.source_in_image()) return elsewhere;
   const std::optional<size_t> source =
       context.tree != nullptr ? find_source(*context.tree, context.name) : std::nullopt;
   return source ? context.tree->open(*source) : std::nullopt;

@@ -51,7 +51,7 @@ void keep_an_extra_field(Zip& zip, DerivedValues& /*derived*/) {
 Flavor<Zip> office_document_flavor() {
   return {
       .name = "office",
-      .matches = [](const Zip& zip, std::string_view) { return zip.has_entry(may_lead); },
+      .matches = [](const Zip& zip, const Origin&) { return zip.has_entry(may_lead); },
       .prepare = mark_media_type,
       .passes = {{zip::order_pass, always<rank_entries>}},
       .derive = keep_an_extra_field,

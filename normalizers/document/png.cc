@@ -44,7 +44,7 @@ void drop_times(Image& image, const Context& context) {
   });
 }
 
-// They matter only when there is a chunk to drop.
+// False CRCs matter only when there is a chunk to drop.
 Protections protections(const Image& image) {
   if (std::ranges::none_of(image.chunks, is_time)) return {};
   for (const Chunk& chunk : image.chunks) {

@@ -12,13 +12,30 @@
 namespace canon {
 
 class Tree;
+struct TreeFile;
 struct Scope;
 
 struct Head {
   std::string_view bytes;  // the first kilobyte
   std::string_view name;
   const Blob& file;
+  std::string_view role;  // what a list has said that the file is
 };
+
+// What is known about a file before it is read.
+struct Origin {
+  const Policy& policy;
+  std::string_view name;
+  std::string_view role = {};
+  const NewBuildIds* new_build_ids = nullptr;
+};
+
+// Values that other files may repeat about this one, besides its size and digest.
+using Facts = std::map<std::string_view, std::string>;
+// Packages of one build have the same value here. The second fact has the build-ids that a debug package lists, or
+// "none".
+inline constexpr std::string_view build_fact = "build";
+inline constexpr std::string_view debug_package_fact = "debug package";
 
 // What a pass may know about the file's surroundings.
 struct Context {
@@ -30,6 +47,8 @@ struct Context {
   const Scope* scope = nullptr;
   bool is_entry = true;           // False for the content of a compressed stream.
   bool parts_are_signed = false;  // A Protection keeps the files inside this one as they are.
+  const NewBuildIds* new_build_ids = nullptr;
+  BuildIdChanges* changed_build_ids = nullptr;  // A pass notes here the id that paths and fields have to follow.
 
   // Whether the archive or directory that holds the file gives it a new mtime.
   bool gets_new_mtime() const;
@@ -38,6 +57,14 @@ struct Context {
   bool has_go_sum_nearby() const;
   // Whether another file or a package's metadata depends on this build-id.
   bool needs_build_id(std::string_view id, u64 file_size) const;
+  // Whether debug files lie around this file, and none of them has this id.
+  bool fits_no_debug_file(std::string_view hex_id) const;
+  // Whether a path is named by this id, and canon could not rename it.
+  bool has_fixed_path_for(std::string_view hex_id) const;
+  // For a bytecode cache in an image: the source that Python finds for it among all the layers.
+  std::optional<TreeFile> source_in_image() const;
+  // For a layer of an image.
+  bool is_symlink_in_lower_layer(std::string_view path) const;
 };
 
 // A signature inside the file, or a record of its exact bytes. The format reports it, and the engine decides.
@@ -60,10 +87,11 @@ struct Pass {
 template <class Doc>
 struct Flavor {
   std::string_view name;
-  bool (*matches)(const Doc&, std::string_view file_name);
-  void (*prepare)(Doc&) = nullptr;     // notes in the Doc what the base format's passes have to respect
-  std::vector<Pass<Doc>> passes = {};  // These run before the base format's.
-  std::vector<PassInfo> skips = {};    // passes of the base format
+  bool (*matches)(const Doc&, const Origin&);
+  void (*prepare)(Doc&) = nullptr;          // notes in the Doc what the base format's passes have to respect
+  std::vector<Pass<Doc>> passes = {};       // These run before the base format's.
+  std::vector<Pass<Doc>> last_passes = {};  // These run after them.
+  std::vector<PassInfo> skips = {};         // passes of the base format
   Protections (*protections)(const Doc&) = nullptr;
   void (*adjust_parts)(Doc&, const Context&, Parts&) = nullptr;
   void (*derive)(Doc&, DerivedValues&) = nullptr;  // It runs before the base format's.
@@ -87,6 +115,7 @@ struct Format {
   Parts (*parts)(Doc&, const Context&) = nullptr;
   void (*derive)(Doc&, DerivedValues&) = nullptr;
   void (*confirm)(const Doc&, const Blob& input, const Blob& output) = nullptr;  // throws Bug
+  Facts (*facts)(const Blob&) = nullptr;                                         // It reads only the headers.
   std::vector<Flavor<Doc>> flavors = {};
   Forms forms = {};  // in which canon recognizes this format
 };

@@ -41,22 +41,23 @@ class Document {
 struct Handler {
   std::string_view name;
   bool (*sniff)(const Head&);
-  std::function<std::unique_ptr<Document>(const Blob&, std::string_view file_name, int form, SizeBudget&)> read;
+  std::function<std::unique_ptr<Document>(const Blob&, const Origin&, SizeBudget&)> read;
   std::vector<std::string_view> format_names;  // its own, and those of the flavors that count as formats
   std::vector<PassInfo> passes;                // with those of all flavors
   bool is_container;
   bool is_read_only;
+  Facts (*facts)(const Blob&);
   Forms forms;
 };
 
 template <class Doc>
 class TypedDocument final : public Document {
  public:
-  TypedDocument(const Format<Doc>& format, Doc doc, std::string_view file_name, int form)
+  TypedDocument(const Format<Doc>& format, Doc doc, const Origin& origin)
       : format_(format), doc_(std::move(doc)), name_(format.name) {
     std::set<std::string_view> skipped;
     for (const Flavor<Doc>& flavor : format.flavors) {
-      if (!flavor.forms.contains(form) || !flavor.matches(doc_, file_name)) continue;
+      if (!flavor.forms.contains(origin.policy.form) || !flavor.matches(doc_, origin)) continue;
       flavors_.push_back(&flavor);
       if (flavor.prepare) flavor.prepare(doc_);
       if (flavor.is_format) name_ = flavor.name;
@@ -65,6 +66,9 @@ class TypedDocument final : public Document {
     }
     for (const Pass<Doc>& pass : format.passes) {
       if (!skipped.contains(pass.info.name)) passes_.push_back(&pass);
+    }
+    for (const Flavor<Doc>* flavor : flavors_) {
+      for (const Pass<Doc>& pass : flavor->last_passes) passes_.push_back(&pass);
     }
   }
 
@@ -123,16 +127,17 @@ class TypedDocument final : public Document {
 
 template <class Doc>
 Handler make_handler(Format<Doc> format) {
-  Handler handler{format.name, format.sniff, {}, {format.name}, {}, format.parts != nullptr, format.write == nullptr,
-                  format.forms};
+  Handler handler{format.name,  format.sniff, {}, {format.name}, {}, format.parts != nullptr, format.write == nullptr,
+                  format.facts, format.forms};
   for (const Pass<Doc>& pass : format.passes) handler.passes.push_back(pass.info);
   for (const Flavor<Doc>& flavor : format.flavors) {
     if (flavor.is_format) handler.format_names.push_back(flavor.name);
     for (const Pass<Doc>& pass : flavor.passes) handler.passes.push_back(pass.info);
+    for (const Pass<Doc>& pass : flavor.last_passes) handler.passes.push_back(pass.info);
   }
-  handler.read = [format = std::move(format)](const Blob& bytes, std::string_view file_name, int form,
+  handler.read = [format = std::move(format)](const Blob& bytes, const Origin& origin,
                                               SizeBudget& budget) -> std::unique_ptr<Document> {
-    return std::make_unique<TypedDocument<Doc>>(format, format.read(bytes, budget), file_name, form);
+    return std::make_unique<TypedDocument<Doc>>(format, format.read(bytes, budget), origin);
   };
   return handler;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "normalizers/engine/policy.h"
+#include "normalizers/engine/renames.h"
 #include "support/bytes/blob.h"
 
 namespace canon {
@@ -37,11 +38,16 @@ struct Part {
 struct Parts {
   std::vector<Part> list;
   bool lists_build_ids = false;  // in the container's metadata
+  bool is_overlay = false;       // It is unpacked over other files, as the layer of an image is.
 
   // The engine calls this before the container's own passes, for each part of a format on which some pass runs. Such a
   // part is compressed anew whether or not it has changed. Otherwise a build that was canonical already would keep its
   // own compressor's bytes, and two builds would not converge.
   std::function<void(size_t part)> mark_normalized = {};
+
+  // The engine calls this next, if parts have got new digests or build-ids. Empty for a format that cannot rename.
+  std::function<void(const Renames&)> rename = {};
+  bool labels_build_ids = false;  // In compare, the format's own pass replaces the ids in its paths.
 };
 
 }  // namespace canon

@@ -11,7 +11,12 @@ namespace canon {
 class PartTree final : public Tree {
  public:
   PartTree(const Parts& parts, const Location& container, const Policy& policy)
-      : parts_(parts.list), lists_build_ids_(parts.lists_build_ids), container_(container), policy_(policy) {
+      : parts_(parts.list),
+        lists_build_ids_(parts.lists_build_ids),
+        is_overlay_(parts.is_overlay),
+        can_rename_(parts.rename != nullptr),
+        container_(container),
+        policy_(policy) {
     if (std::ranges::count(parts_, Part::Use::alias, &Part::use) == 0) return;
     for (size_t i = 0; i < size(); ++i) {
       if (parts_[i].use != Part::Use::alias) visited_names_.emplace(parts_[i].content, i);
@@ -31,6 +36,12 @@ class PartTree final : public Tree {
   }
 
   bool is_on_disk() const override { return false; }
+  bool may_lack_listed_files() const override { return is_overlay_; }
+  bool can_rename() const override { return can_rename_; }
+  std::optional<Mtimes> mtimes(size_t entry) const override {
+    const Part& part = parts_[entry];
+    return part.time && part.new_time ? std::optional(Mtimes{*part.time, *part.new_time}) : std::nullopt;
+  }
   size_t size() const override { return parts_.size(); }
   std::string_view name(size_t entry) const override { return parts_[entry].name; }
   Location location(size_t entry) const override { return container_.member(parts_[entry].name); }
@@ -49,6 +60,8 @@ class PartTree final : public Tree {
  private:
   const std::vector<Part>& parts_;
   bool lists_build_ids_;
+  bool is_overlay_;
+  bool can_rename_;
   const Location& container_;
   const Policy& policy_;
   std::unordered_map<const Blob*, size_t> visited_names_;

@@ -43,6 +43,13 @@ inline constexpr PassInfo build_id_pass{
 inline constexpr PassInfo checksums_pass{
     "file.checksums", "update lists of digests when the files that they list are normalized", Effect::discards};
 
+inline constexpr PassInfo own_checksums_pass{
+    "package.checksums", "update the digests and sizes that an image or a package records about its own files",
+    Effect::preserves, since_form_2};
+inline constexpr PassInfo shared_id_pass{
+    "elf.shared-build-id", "give a stripped file and its debug file one new build-id, when both are at hand",
+    Effect::preserves, since_form_2};
+
 inline constexpr std::string_view signature_remark = "a signature was ignored, and not checked";
 inline constexpr std::string_view build_id_remark =
     "build-ids differ: the debug info probably differs too, usually by the build path, and was not compared";

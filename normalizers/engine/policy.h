@@ -37,6 +37,8 @@ struct FormOptions {
   bool repair = false;
   std::optional<int> level;
   bool honor_checksum_files = true;
+  bool update_checksums = false;
+  u64 keep_layers = 0;
   std::vector<PathPattern> excludes;
   std::string build_root;
 

@@ -5,11 +5,11 @@
 namespace canon {
 namespace {
 
-const Handler* find_first(const Blob& file, std::string_view name, int form, bool read_only) {
+const Handler* find_first(const Blob& file, std::string_view name, int form, std::string_view role, bool read_only) {
   std::array<char, kib> buffer{};
   const size_t size = std::min<u64>(buffer.size(), file.size());
   file.read(0, {buffer.data(), size});
-  const Head head{{buffer.data(), size}, name, file};
+  const Head head{{buffer.data(), size}, name, file, role};
   for (const Handler& handler : handlers()) {
     if (handler.is_read_only == read_only && handler.forms.contains(form) && handler.sniff(head)) return &handler;
   }
@@ -22,7 +22,22 @@ std::span<const Handler> handlers() {
   static const std::vector<Handler> table{
 #define HANDLER(name) name##_handler(),
 #define FLAVOR(Base, name)
+#define LIST(name)
 #include "normalizers/engine/handlers.inc"
+#undef LIST
+#undef FLAVOR
+#undef HANDLER
+  };
+  return table;
+}
+
+std::span<const ListFormat* const> list_formats() {
+  static const std::array table{
+#define HANDLER(name)
+#define FLAVOR(Base, name)
+#define LIST(name) &name##_list,
+#include "normalizers/engine/handlers.inc"
+#undef LIST
 #undef FLAVOR
 #undef HANDLER
   };
@@ -37,17 +52,17 @@ std::vector<std::string_view> format_names() {
   return names;
 }
 
-const Handler* find_handler(const Blob& file, std::string_view name, int form) {
-  return find_first(file, name, form, false);
+const Handler* find_handler(const Blob& file, std::string_view name, int form, std::string_view role) {
+  return find_first(file, name, form, role, false);
 }
 
 const Handler* find_read_only_handler(const Blob& file, std::string_view name) {
-  return find_first(file, name, current_form, true);
+  return find_first(file, name, current_form, {}, true);
 }
 
 std::span<const PassInfo> all_passes() {
   static const std::vector<PassInfo> passes = [] {
-    std::vector<PassInfo> all{checksums_pass};
+    std::vector<PassInfo> all{checksums_pass, own_checksums_pass};
     for (const Handler& handler : handlers()) all.insert(all.end(), handler.passes.begin(), handler.passes.end());
     std::ranges::stable_sort(all, {}, &PassInfo::name);
     std::vector<PassInfo> merged;

@@ -1,8 +1,11 @@
 // The entries of one archive or one directory, as the rules about files that refer to one another see them.
 #pragma once
 
+#include <functional>
 #include <mutex>
+#include <span>
 #include <unordered_map>
+#include <vector>
 
 #include "support/bytes/blob.h"
 #include "support/location.h"
@@ -27,12 +30,27 @@ class Tree {
   virtual ~Tree() = default;
 
   virtual bool is_on_disk() const = 0;
+  // False for the files beside one that the user has named, which are only a part of their directory.
+  virtual bool is_whole() const { return true; }
+  // Whether the two may hold the very same file.
+  virtual bool overlaps(const Tree& /*other*/) const { return false; }
+  // Whether it is usual that a checksum file names files that are not there.
+  virtual bool may_lack_listed_files() const = 0;
+  // Whether the file has a hard link that a rewrite would have to keep, and that is not one of the known entries.
+  virtual bool has_other_name(size_t /*entry*/, const std::function<bool(size_t)>& /*is_known*/) const { return false; }
+  virtual bool can_rename() const = 0;
   virtual size_t size() const = 0;
   // The path from the top of the tree.
   virtual std::string_view name(size_t entry) const = 0;
   virtual Location location(size_t entry) const = 0;
   // None for what is no regular file, or cannot be read.
   virtual std::optional<TreeFile> open(size_t entry) const = 0;
+  // Of an entry of any kind. None when its mtime stays.
+  struct Mtimes {
+    i64 before;
+    i64 after;
+  };
+  virtual std::optional<Mtimes> mtimes(size_t entry) const = 0;
   // Empty for what is no symlink.
   virtual std::string link_target(size_t entry) const = 0;
   // In an archive, the engine visits only one name of a hard-linked file. This gives that one for each name.
@@ -44,8 +62,14 @@ class Tree {
   std::optional<size_t> find(std::string_view name) const;
   // Also follows ".." and symlinks, as far as they stay in the tree.
   std::optional<size_t> resolve(std::string_view path) const;
+  // At any depth. An empty name stands for the top.
+  std::span<const size_t> entries_below(std::string_view directory) const;
 
  private:
+  std::string past_first_link(const std::string& path) const;
+
+  mutable std::once_flag sorted_;
+  mutable std::vector<size_t> in_name_order_;
   mutable std::once_flag indexed_;
   mutable std::unordered_map<std::string_view, size_t> by_name_;
 };

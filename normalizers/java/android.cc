@@ -13,7 +13,7 @@ using zip::Zip;
 bool is_code_or_resources(std::string_view name) { return name == "resources.arsc" || name == "classes.dex"; }
 bool is_android_manifest(std::string_view name) { return name == "AndroidManifest.xml"; }
 
-bool matches(const Zip& zip, std::string_view /*file_name*/) {
+bool matches(const Zip& zip, const Origin& /*origin*/) {
   return !zip.archive.signing_block.empty() || zip.has_entry(is_code_or_resources) ||
          zip.has_entry(is_android_manifest);
 }

@@ -71,7 +71,7 @@ void keep_hashed_classes(Zip& zip, const Context& context, Parts& parts) {
 Flavor<Zip> spring_boot_flavor() {
   return {
       .name = "spring-boot",
-      .matches = [](const Zip& zip, std::string_view) { return zip.has_entry(belongs_to_spring_boot); },
+      .matches = [](const Zip& zip, const Origin&) { return zip.has_entry(belongs_to_spring_boot); },
       .prepare = keep_class_path,
   };
 }
@@ -80,7 +80,7 @@ Flavor<Zip> clojure_flavor() {
   return {
       .name = "clojure",
       .matches =
-          [](const Zip& zip, std::string_view) {
+          [](const Zip& zip, const Origin&) {
             return zip.has_entry([](std::string_view name) { return name.ends_with(clojure_class_suffix); });
           },
       .prepare = [](Zip& zip) { zip.adjust_times = keep_newer_of_class_and_source; },
@@ -90,7 +90,8 @@ Flavor<Zip> clojure_flavor() {
 Flavor<Zip> java_module_flavor() {
   return {
       .name = "java-module",
-      .matches = [](const Zip& zip, std::string_view name) { return has_extension(name, ".jar") || is_module(zip); },
+      .matches = [](const Zip& zip,
+                    const Origin& origin) { return has_extension(origin.name, ".jar") || is_module(zip); },
       .adjust_parts = keep_hashed_classes,
   };
 }

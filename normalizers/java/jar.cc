@@ -78,7 +78,7 @@ void rank_entries(Zip& jar) {
 Flavor<Zip> jar_flavor() {
   return {
       .name = "jar",
-      .matches = [](const Zip& zip, std::string_view) { return zip.has_entry(is_in_meta_inf); },
+      .matches = [](const Zip& zip, const Origin&) { return zip.has_entry(is_in_meta_inf); },
       .prepare = rank_entries,
       .passes = {{signature_pass, always<drop_signatures>}},
       .protections = protections,

@@ -4,7 +4,9 @@
 
 #include "formats/codecs/stream.h"
 #include "formats/document/digest_list.h"
+#include "normalizers/engine/part_tree.h"
 #include "normalizers/engine/registry.h"
+#include "normalizers/linked/plan.h"
 #include "support/text/path.h"
 #include "support/text/regex.h"
 #include "support/text/text.h"
@@ -16,6 +18,8 @@ namespace {
 constexpr u64 largest_archive_on_disk = mib;
 constexpr u64 largest_nested_archive = 64 * mib;
 constexpr u64 largest_binary_file = 16 * mib;
+
+constexpr std::string_view build_id_directory = "/.build-id/";
 
 u64 key_of(std::string_view digest) { return load<u64>(digest, 0) ^ digest.size(); }
 
@@ -36,7 +40,7 @@ bool is_named_like_a_list(std::string_view name) {
 // The digests in a package are about its own files, so only the package's own scan needs them.
 bool is_package(std::string_view format, std::string_view name) {
   const std::string extension = lower(name.substr(without_extension(name).size()));
-  return is_one_of(format, {"deb", "rpm", "ar", "gem"}) ||
+  return is_one_of(format, {"deb", "rpm", "ar", "gem", "conda"}) ||
          is_one_of(extension, {".jar", ".war", ".jmod", ".whl", ".apk", ".conda", ".gem"});
 }
 
@@ -48,21 +52,32 @@ bool is_compressed_documentation(std::string_view name) {
   return name.ends_with(".gz") && pattern.matches(name) && !is_named_like_a_list(without_extension(name));
 }
 
+// Outside those directories, a manual page is known by its section number and by the roff request that it starts with.
+bool is_manual_page(const Blob& file, std::string_view name) {
+  const std::string_view stem = without_extension(name);
+  const std::string_view section = stem.substr(without_extension(stem).size());
+  if (!name.ends_with(".gz") || section.size() < 2 || !is_digit(section[1])) return false;
+  const std::string head = if_readable([&] { return unpack_head(file, Codec::gzip, 3); }).value_or("");
+  return is_one_of(head, {".\\\"", "'\\\"", ".TH"});
+}
+
 // An index such as Packages.xz or primary.xml.gz has its first digest near its start.
 bool starts_like_an_index(const Blob& file, int form) {
   const Codec codec = detect_codec(file.head(kib));
   const std::string head = codec == Codec::none ? "" : unpack_head(file, codec, 64 * kib);
-  bool has_digest = false;
+  bool has_digest = contains(head, build_id_directory);
   digest_list::for_each_token(head, [&](const digest_list::Token&) { has_digest = true; });
   return has_digest && find_handler(Blob(head), "", form) == nullptr;
 }
 
-// For "x.jar.sha1" it gives "x.jar", and for "CHECKSUM" an empty name. Most other lone digests are commit ids.
-std::optional<std::string_view> subject_of_lone_digest(std::string_view base) {
-  static const Regex pattern(
-      R"((?i)(?:(.*)[._-])?(?:(?:md5|sha[0-9_-]*|b2|b3|blake[0-9bs]*|crc(?:32)?|check|ck)(?:sums?)?|digest|hash|sum)(?:\.txt)?)");
-  const std::optional<Regex::Match> match = pattern.match(base);
-  return match ? std::optional((*match)[1]) : std::nullopt;
+// A list of paths, such as apt's Contents, has each build-id with a slash in it.
+void add_build_ids(std::string_view text, std::vector<u64>& keys) {
+  constexpr size_t longest_path = 150;
+  for (size_t at = 0; (at = text.find(build_id_directory, at)) != std::string_view::npos; ++at) {
+    const std::string_view path = text.substr(at, longest_path);
+    const std::string id = build_id_in_path(path.substr(0, path.find_first_of(" \t\r\n\"<")));
+    if (!id.empty() && id.size() % 2 == 0) keys.push_back(key_of(from_hex(id)));
+  }
 }
 
 bool is_utf16(std::string_view head) {
@@ -72,12 +87,31 @@ bool is_utf16(std::string_view head) {
 
 }  // namespace
 
+std::optional<std::string_view> subject_of_lone_digest(std::string_view base) {
+  static const Regex pattern(
+      R"((?i)(?:(.*)[._-])?(?:(?:md5|sha[0-9_-]*|b2|b3|blake[0-9bs]*|crc(?:32)?|check|ck)(?:sums?)?|digest|hash|sum)(?:\.txt)?)");
+  const std::optional<Regex::Match> match = pattern.match(base);
+  return match ? std::optional((*match)[1]) : std::nullopt;
+}
+
+// Most lists name their files from their own directory. dpkg's name them from the root, and Maven's sometimes by the
+// path that they had on the builder.
+std::string path_on_line(const Tree& tree, std::string_view list, std::string_view name, bool is_only_line) {
+  std::string beside = join_path(directory_of(list), name);
+  if (!name.empty() && tree.resolve(beside)) return beside;
+  if (!name.empty() && tree.resolve(name)) return std::string(name);
+  const std::string_view subject = subject_of_lone_digest(base_name(list)).value_or("");
+  const bool is_named_after_it = !subject.empty() && (name.empty() || (is_only_line && base_name(name) == subject));
+  return is_named_after_it ? join_path(directory_of(list), subject) : beside;
+}
+
 bool may_hold_digests(const Blob& file, std::string_view name, const Policy& policy) {
   const std::string head = file.head(kib);
   if (is_program(head)) return false;
   if (const Handler* handler = find_handler(file, name, policy.form)) {
     // The pass that drops a jar's signature drops the manifest's digests too.
-    return handler->name == "properties" || (handler->name == "jar-manifest" && !policy.enables(signature_pass.name));
+    return is_one_of(handler->name, {"properties", "apt-release", "repomd"}) ||
+           (handler->name == "jar-manifest" && !policy.enables(signature_pass.name));
   }
   const bool is_database = head.starts_with("\xDA\xDA\xFE\xCA") || head.starts_with("\xCA\xFE\xDA\xDA") ||
                            head.starts_with("SQLite format 3");  // The first two start a JDK's module image.
@@ -98,7 +132,9 @@ class DigestIndex::Scanner {
     if (is_compressed_documentation(tree_.name(entry_))) return;
     const std::optional<TreeFile> file = tree_.open(entry_);
     constexpr u64 shortest_checksum = 8;
-    if (!file || file->content.size() < shortest_checksum || is_program(file->content.head(4))) return;
+    if (!file || file->content.size() < shortest_checksum || is_manual_page(file->content, tree_.name(entry_)) ||
+        is_program(file->content.head(4)))
+      return;
     const std::string name(tree_.name(entry_));
     if (search({file->content, name, name, tree_.location(entry_), file->can_change, 0}))
       read_checksum_file(file->content);
@@ -142,12 +178,14 @@ class DigestIndex::Scanner {
   }
 
   void search_members(const Handler& handler, const File& file) {
-    const std::unique_ptr<Document> document = handler.read(file.content.loaded_if_small(), file.name, policy_.form,
+    const std::unique_ptr<Document> document = handler.read(file.content.loaded_if_small(), {policy_, file.name},
                                                             tree_.is_on_disk() ? own_budget_ : index_.budget_);
     if (is_package(document->format(), file.name)) return;
     const bool can_change = file.can_change && !handler.is_read_only && !document->find_refusal(policy_);
     Edits no_edits;
-    for (const Part& part : document->parts({policy_, no_edits, policy_.clock(), file.name}).list) {
+    const Parts parts = document->parts({policy_, no_edits, policy_.clock(), file.name});
+    if (policy_.runs(own_checksums_pass) && is_artifact_with_lists(PartTree(parts, file.location, policy_))) return;
+    for (const Part& part : parts.list) {
       if (part.content == nullptr || part.use == Part::Use::alias || is_compressed_documentation(part.name)) continue;
       const bool is_named = !part.name.empty();
       search({*part.content, is_named ? std::string_view(part.name) : without_extension(file.name),
@@ -182,6 +220,7 @@ class DigestIndex::Scanner {
         for (const std::string_view word : digest_list::words_of(text.substr(start, mentions_end - start)))
           names.insert(key_of_name(word));
       });
+      add_build_ids(text, keys);
       std::ranges::sort(keys.begin() + known, keys.end());
       keys.erase(std::unique(keys.begin() + known, keys.end()), keys.end());
     });
@@ -210,7 +249,6 @@ class DigestIndex::Scanner {
 
   void read_checksum_file(const Blob& content) {
     const std::string_view name = tree_.name(entry_);
-    const std::string_view directory = directory_of(name);
     bool is_explained = true;
     const std::vector<digest_list::Line> lines = digest_list::parse_checksum_file(name, content);
     if (lines.empty() && !has_digests_) return read_unknown_layout(content);
@@ -218,20 +256,19 @@ class DigestIndex::Scanner {
       const std::optional<std::string_view> subject =
           line.name.empty() ? subject_of_lone_digest(base_name(name)) : line.name;
       if (!subject) continue;
-      std::optional<size_t> named = tree_.resolve(join_path(directory, *subject));
-      if (!named && !line.name.empty()) named = tree_.resolve(line.name);
+      const std::optional<size_t> named = tree_.resolve(path_on_line(tree_, name, line.name, lines.size() == 1));
       if (subject->empty()) {
         is_explained = is_true_of_a_neighbour(line.digest);
       } else if (named) {
         const std::scoped_lock lock(index_.mutex_);
         index_.named_.emplace(*named, NamedDigest{entry_, lower(line.digest)});
-      } else if (!line.name.empty() && !tree_.is_on_disk()) {
-        is_explained = false;  // On disk, people often keep only some of the files that a release lists.
+      } else if (!line.name.empty() && !tree_.may_lack_listed_files()) {
+        is_explained = false;
       }
     }
     if (is_explained) return;
     const std::scoped_lock lock(index_.mutex_);
-    size_t& first = index_.unexplained_.try_emplace(std::string(directory), entry_).first->second;
+    size_t& first = index_.unexplained_.try_emplace(std::string(directory_of(name)), entry_).first->second;
     if (name < tree_.name(first)) first = entry_;
   }
 
@@ -241,7 +278,7 @@ class DigestIndex::Scanner {
     const std::optional<std::string_view> subject =
         content.size() <= mib ? subject_of_lone_digest(base_name(name)) : std::nullopt;
     const std::string text = subject ? content.str() : "";
-    if (std::ranges::count_if(text, is_digit) < 4 || until_nul(text) != text) return;
+    if (std::ranges::count_if(text, is_digit) < 4 || until_nul(text) != text || text.starts_with("#!")) return;
     std::vector<std::string_view> words = digest_list::words_of(text);
     words.push_back(*subject);
     for (const std::string_view word : words) {

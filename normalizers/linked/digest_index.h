@@ -76,6 +76,12 @@ class DigestIndex {
   std::map<std::string, size_t, std::less<>> unexplained_;  // by directory
 };
 
+// For "x.jar.sha1" it gives "x.jar", and for "CHECKSUM" an empty name. Most other lone digests are commit ids.
+std::optional<std::string_view> subject_of_lone_digest(std::string_view base);
+
+// The path in the tree of the file that a line of a checksum file is about. `name` is empty for a lone digest.
+std::string path_on_line(const Tree& tree, std::string_view list, std::string_view name, bool is_only_line);
+
 // Whether the scan searches this file for digests. Programs, images and the like are left out.
 bool may_hold_digests(const Blob& file, std::string_view name, const Policy& policy);
 

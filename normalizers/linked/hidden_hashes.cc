@@ -1,7 +1,7 @@
 #include "normalizers/linked/hidden_hashes.h"
 
 #include "formats/archive/zip/zip.h"
-#include "formats/binary/elf/reader.h"
+#include "formats/binary/elf/debug_links.h"
 #include "formats/document/digest_list.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
@@ -58,11 +58,8 @@ std::map<u32, std::string> find_debug_links(const Tree& tree) {
     if (!file || file->content.head(4) != "\177ELF") continue;
     holds_if_readable([&] {
       const elf::Reader reader(file->content);
-      for (const elf::Section& section : reader.sections()) {
-        if (section.name != ".gnu_debuglink") continue;
-        const std::string_view link = reader.bytes(section);
-        links.emplace(load<u32>(link, round_up(until_nul(link).size() + 1, 4), reader.order()), tree.name(i));
-      }
+      if (const std::optional<elf::DebugLink> link = elf::find_debug_link(reader))
+        links.emplace(link->crc, tree.name(i));
       return true;
     });
   }

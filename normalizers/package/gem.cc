@@ -16,21 +16,16 @@ constexpr PassInfo checksums_encoding_pass{"gem.checksums", "store a gem's check
 constexpr PassInfo date_pass{"gem.date", "set the date in a gem's specification to the epoch"};
 constexpr std::string_view checksums_name = "checksums.yaml.gz";
 
-tar::Entry* find_entry(tar::Archive& gem, std::string_view name) {
-  const auto found = std::ranges::find(gem.entries, name, &tar::Entry::name);
-  return found == gem.entries.end() ? nullptr : &*found;
-}
-
 bool is_gem_member(std::string_view name) {
   if (name.ends_with(".sig")) name = without_extension(name);
   return is_one_of(name, {"metadata.gz", "data.tar.gz", checksums_name});
 }
 
-bool is_gem(const tar::Archive& archive, std::string_view file_name) {
+bool is_gem(const tar::Archive& archive, const Origin& origin) {
   constexpr size_t most_members = 1000;
   const std::vector<tar::Entry>& entries = archive.entries;
   if (entries.empty() || entries.size() > most_members || !archive.has_end_marker) return false;
-  return (has_extension(file_name, ".gem") || is_gem_member(base_name(entries[0].name))) &&
+  return (has_extension(origin.name, ".gem") || is_gem_member(base_name(entries[0].name))) &&
          std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
          (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||
           std::ranges::all_of(entries, is_gem_member, &tar::Entry::name));

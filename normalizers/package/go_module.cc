@@ -8,7 +8,7 @@ Flavor<zip::Zip> go_module_flavor() {
   return {
       .name = "go-module",
       .matches =
-          [](const zip::Zip& zip, std::string_view) {
+          [](const zip::Zip& zip, const Origin&) {
             static const Regex module_file(R"([^/@]+\.[^@]+@v[0-9]+\.[0-9]+\.[0-9]+[^/]*/.*)");
             return !zip.archive.entries.empty() && module_file.matches(zip.archive.entries[0].name);
           },

@@ -2,6 +2,7 @@
 #include "normalizers/archive/gzip.h"
 #include "normalizers/archive/tar.h"
 #include "normalizers/engine/registry.h"
+#include "normalizers/package/lists/arch.h"
 #include "support/text/text.h"
 
 namespace canon {
@@ -18,7 +19,7 @@ const tar::Entry* find_record(const tar::Archive& archive) {
 }
 
 // An Alpine package is several gzip members, which together hold one tar archive.
-bool is_alpine_package(const gzip::Compressed& doc, std::string_view /*file_name*/) {
+bool is_alpine_package(const gzip::Compressed& doc, const Origin& /*origin*/) {
   const std::string head = doc.file.members.size() > 1 ? doc.file.content.head(kib + tar::block_size) : "";
   for (size_t at = 0; at < head.size(); at += tar::block_size) {
     if (is_alpine_control(tar::first_name(std::string_view(head).substr(at)))) return true;
@@ -31,7 +32,10 @@ bool is_alpine_package(const gzip::Compressed& doc, std::string_view /*file_name
 Flavor<tar::Archive> self_recording_tar_flavor() {
   return {
       .name = "self-recording",
-      .matches = [](const tar::Archive& archive, std::string_view) { return find_record(archive) != nullptr; },
+      .matches =
+          [](const tar::Archive& archive, const Origin& origin) {
+            return find_record(archive) != nullptr && !is_arch_package(archive, origin);
+          },
       .protections = [](const tar::Archive& archive) -> Protections {
         return {{.reason = find_record(archive)->name + " records the archive's exact bytes", .binds_compare = true}};
       },

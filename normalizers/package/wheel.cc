@@ -1,9 +1,10 @@
-// A wheel's RECORD: one CSV row "path,sha256=digest,size" for each file.
+// A wheel is a zip with its metadata in NAME.dist-info/. The RECORD there has the digest and size of each file.
 #include <fmt/core.h>
 
 #include <numeric>
 #include <unordered_map>
 
+#include "formats/package/wheel_record.h"
 #include "normalizers/archive/zip/zip_passes.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
@@ -13,23 +14,8 @@ namespace {
 
 constexpr PassInfo record_pass{"wheel.record", "sort the rows of a wheel's RECORD"};
 
-struct Row {
-  std::string path;
-  std::string_view written_path;
-  std::string_view digest;  // with its name in front
-  std::string_view size;
-};
-
-// Only the path can hold a comma or a quote.
-std::optional<Row> parse_row(std::string_view line) {
-  const size_t second = line.rfind(',');
-  const size_t first = second == std::string_view::npos ? second : line.substr(0, second).rfind(',');
-  if (std::ranges::count(line, '"') % 2 != 0) throw Unsupported("a name in the wheel's RECORD spans lines");
-  if (first == std::string_view::npos) return std::nullopt;
-  const std::string_view path = line.substr(0, first);
-  return Row{path.starts_with('"') ? replace_all(path.substr(1, path.size() - 2), "\"\"", "\"") : std::string(path),
-             path, line.substr(first + 1, second - first - 1), line.substr(second + 1)};
-}
+using wheel::parse_row;
+using wheel::Row;
 
 // Lines are edited and moved without their endings, so the endings stay as the file had them.
 void edit_lines(Blob& file, const std::function<void(std::vector<std::string>&)>& edit) {
@@ -140,7 +126,7 @@ canon::Flavor<canon::zip::Zip> canon::wheel_flavor() {
   using namespace zip;
   return {
       .name = "wheel",
-      .matches = [](const Zip& doc, std::string_view) { return find_record(doc.archive).has_value(); },
+      .matches = [](const Zip& doc, const Origin&) { return find_record(doc.archive).has_value(); },
       .passes = {{record_pass, always<sort_record>}, {order_pass, always<rank_metadata>}},
       .adjust_parts = hide_record,
       .derive = derive_record,

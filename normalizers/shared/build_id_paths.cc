@@ -103,7 +103,7 @@ std::string build_id_of(const Blob& content) {
     const std::string_view id = file.build_id().value_or(elf::Note{}).value;
     return all_zero(id) ? "" : hex(id);
   } catch (const Malformed&) {
-    return "";  // The engine reports it when it gets to that file.
+    return "";  // The engine reports the damage when it gets to that file.
   }
 }
 

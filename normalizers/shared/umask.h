@@ -14,8 +14,8 @@ class UmaskRemover {
     if (applies_to(mode)) seen_ |= mode;
   }
 
-  // Access is widened only for a class that no entry grants anything to, so a private file among public ones stays
-  // private. A sticky directory is shared on purpose.
+  // Read access is added for the group, or for others, only if no entry gives them any. So a private file stays
+  // private among public ones. A sticky directory is shared on purpose.
   u64 fix(u64 mode) const {
     if (!applies_to(mode) || (mode & 01000U) != 0) return mode;
     const u64 owner_access = mode >> 6U & 05U;
@@ -24,7 +24,7 @@ class UmaskRemover {
     return mode & ~u64{0022};
   }
 
-  // Whether two umasks could have made these modes from one.
+  // Whether the two modes could be one mode under two umasks.
   static bool could_explain(u64 a, u64 b) {
     const auto alone = [](u64 mode) { return (mode & ~u64{0077}) | (mode >> 3U & 0050U) | (mode >> 6U & 05U); };
     const auto within_owner = [](u64 mode) { return ((mode | mode >> 3U) & ~(mode >> 6U) & 05U) == 0; };

@@ -33,7 +33,8 @@ void write_hard_link(const std::string& existing, const std::string& path) {
   const bool linked =
       ::link(existing.c_str(), temporary.c_str()) == 0 && ::rename(temporary.c_str(), path.c_str()) == 0;
   const int error = errno;
-  ::unlink(temporary.c_str());  // rename leaves it when both names were one file already.
+  // rename does nothing when both names are one file already, and the temporary name then remains.
+  ::unlink(temporary.c_str());
   errno = error;
   if (!linked) fail_with_errno("cannot make the hard link " + path);
 }

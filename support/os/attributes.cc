@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "support/digest.h"
 #include "support/text/text.h"
 
 namespace canon {
@@ -33,6 +34,15 @@ Attributes read_all(auto file, const auto& list, const auto& get) {
 Attributes read_attributes(const Descriptor& file) { return read_all(file.number(), ::flistxattr, ::fgetxattr); }
 
 Attributes read_attributes(const std::string& path) { return read_all(path.c_str(), ::llistxattr, ::lgetxattr); }
+
+Attributes with_new_digests(Attributes attributes, const Blob& before, const Blob& after) {
+  for (auto& [name, value] : attributes) {
+    for (const Hash hash : {Hash::md5, Hash::sha1, Hash::sha224, Hash::sha256, Hash::sha384, Hash::sha512}) {
+      if (value.size() == 2 * digest_size(hash) && value == hex(digest(hash, before))) value = hex(digest(hash, after));
+    }
+  }
+  return attributes;
+}
 
 void set_attributes(const Descriptor& file, const Attributes& wanted) {
   Attributes inherited = read_attributes(file);

@@ -13,6 +13,9 @@ Attributes read_attributes(const Descriptor& file);
 // A symlink is not followed.
 Attributes read_attributes(const std::string& path);
 
+// Tools such as dnf cache a file's digest in an attribute. Each one that was true of `before` gets that of `after`.
+Attributes with_new_digests(Attributes attributes, const Blob& before, const Blob& after);
+
 // Gives the file exactly these attributes.
 void set_attributes(const Descriptor& file, const Attributes& wanted);
 // Adds those that the user and the file system allow, as `cp -a` does.

@@ -104,10 +104,12 @@ InputFile::InputFile(const std::string& path)
   content_ = Blob(std::make_shared<FileStore>(descriptor_), static_cast<u64>(status_.st_size));
 }
 
-bool InputFile::is_still_at(const std::string& path) const {
+bool InputFile::is_still_at(const std::string& path) const { return is_unchanged(path, status_); }
+
+bool is_unchanged(const std::string& path, const FileStatus& status) {
   const std::optional<FileStatus> now = status_if_exists(path);
-  return now && same_inode(*now, status_) && now->st_size == status_.st_size && now->st_mtim == status_.st_mtim &&
-         now->st_ctim == status_.st_ctim;
+  return now && same_inode(*now, status) && now->st_size == status.st_size && now->st_mtim == status.st_mtim &&
+         now->st_ctim == status.st_ctim;
 }
 
 FileKind kind_of(const FileStatus& status) {

@@ -73,6 +73,8 @@ std::optional<FileStatus> link_status_if_exists(const std::string& path);
 inline bool is_directory(const std::string& path) { return S_ISDIR(file_status(path).st_mode); }
 
 std::string read_link(const std::string& path);
+// Whether `path` still names the file with this status, unwritten since.
+bool is_unchanged(const std::string& path, const FileStatus& status);
 // Absolute and without symlinks. The end of the path need not exist.
 std::string real_path(const std::string& path);
 void make_directories(const std::string& path);

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <tuple>
 #include <unordered_set>
 
 #include "support/os/atomic_file.h"
@@ -24,7 +25,30 @@ constexpr u64 plan_tag = UINT64_MAX;
 constexpr std::string_view plan_start = "canon plan 1";
 constexpr std::string_view plan_end = "end";
 
+void move_entry(const Step& step) {
+  const std::string from = openable_directory_of(step.path);
+  const std::string to = openable_directory_of(step.new_path);
+  const FileStatus old = link_status(step.path);
+  if (const FileStatus model = file_status(from); ::mkdir(to.c_str(), S_IRWXU) == 0) {
+    // Only root can keep another user's ownership.
+    std::ignore = ::chown(to.c_str(), model.st_uid, model.st_gid);
+    set_mode(to, model.st_mode);
+  }
+  std::string moved = step.path;
+  if (!step.link_target.empty()) {
+    moved = temporary_name(step.path);
+    ::unlink(moved.c_str());
+    if (::symlink(step.link_target.c_str(), moved.c_str()) != 0) fail_with_errno("cannot replace " + step.path);
+    std::ignore = ::lchown(moved.c_str(), old.st_uid, old.st_gid);
+    set_time(moved, old.st_mtim);
+  }
+  if (::rename(moved.c_str(), step.new_path.c_str()) != 0) fail_with_errno("cannot rename " + step.path);
+  if (step.path != step.new_path) ::unlink(step.path.c_str());
+  if (from != to) ::rmdir(from.c_str());
+}
+
 void perform(const Step& step) {
+  if (step.kind == Step::Kind::move) return move_entry(step);
   if (step.kind == Step::Kind::mtime) return set_time(step.path, {static_cast<time_t>(step.after), 0});
   if (step.kind == Step::Kind::mode) return set_mode(step.path, static_cast<mode_t>(step.after));
   if (::rename(temporary_name(step.path, step.before).c_str(), step.path.c_str()) != 0)
@@ -35,6 +59,7 @@ void perform(const Step& step) {
 bool is_pending(const Step& step) {
   const std::optional<FileStatus> status = link_status_if_exists(step.path);
   if (!status || status->st_ino != step.inode) return false;
+  if (step.kind == Step::Kind::move) return true;
   if (step.kind == Step::Kind::mtime) return static_cast<u64>(status->st_mtim.tv_sec) == step.before;
   if (step.kind == Step::Kind::mode) return status->st_mode == step.before;
   const std::optional<FileStatus> temporary = link_status_if_exists(temporary_name(step.path, step.before));
@@ -49,12 +74,16 @@ std::string write_plan(const std::vector<Step>& steps) {
     if (is_new) known->second = real_path(known->first);
     return known->second;
   };
+  const auto relative = [&](const std::string& path) {
+    return join_path(real_directory_of(path).lexically_relative(real_directory_of(steps[0].path)).string(),
+                     base_name(path));
+  };
   std::string text = std::string(plan_start) + '\0';
   for (const Step& step : steps) {
-    const std::string directory = real_directory_of(step.path).lexically_relative(real_directory_of(steps[0].path));
     text += fmt::format("{} {} {} {} {}", static_cast<int>(step.kind), step.inode, step.before, step.after,
-                        join_path(directory, base_name(step.path)));
+                        relative(step.path));
     text += '\0';
+    if (step.kind == Step::Kind::move) text += relative(step.new_path) + '\0' + "to " + step.link_target + '\0';
   }
   return text.append(plan_end);
 }
@@ -65,14 +94,37 @@ std::vector<Step> read_plan(const std::string& path) {
   const std::vector<std::string_view> records = split(text, '\0');
   if (records.size() < 2 || records.back() != plan_end) return {};
   std::vector<Step> steps;
-  for (std::string_view record : std::span(records).subspan(1, records.size() - 2)) {
+  for (size_t i = 1; i + 1 < records.size(); ++i) {
+    std::string_view record = records[i];
     std::array<u64, 4> numbers{};
     for (u64& number : numbers) number = parse_number(take_until(record, ' ')).value_or(UINT64_MAX);
-    if (numbers[0] > static_cast<u64>(Step::Kind::mode)) return {};
+    if (numbers[0] > static_cast<u64>(Step::Kind::move)) return {};
     steps.push_back({static_cast<Step::Kind>(numbers[0]), join_path(directory_of(path), record), numbers[1], numbers[2],
                      numbers[3]});
+    if (steps.back().kind != Step::Kind::move) continue;
+    if (i + 3 >= records.size()) return {};
+    steps.back().new_path = join_path(directory_of(path), records[++i]);
+    record = records[++i];
+    take_until(record, ' ');
+    steps.back().link_target = record;
   }
   return steps;
+}
+
+// The next run finds a plan by the name of the first step's file, so that file must not move.
+void prepare_plan(std::vector<Step>& steps) {
+  std::map<std::string, u64> new_inodes;
+  std::set<std::string> moved;
+  for (Step& step : steps) {
+    if (step.kind == Step::Kind::rename)
+      new_inodes[step.path] = step.after = link_status(temporary_name(step.path, step.before)).st_ino;
+    if (step.kind == Step::Kind::move) moved.insert(step.path);
+  }
+  for (Step& step : steps) {
+    if (step.kind == Step::Kind::move && new_inodes.contains(step.path)) step.inode = new_inodes.at(step.path);
+  }
+  std::ranges::stable_sort(steps, {},
+                           [&](const Step& step) { return std::pair(step.kind, moved.contains(step.path)); });
 }
 
 void complete_plan(const std::string& path) {
@@ -97,16 +149,22 @@ Transaction::~Transaction() {
 
 void Transaction::replace(const InputFile& original, std::span<const std::string> names, const Blob& content) {
   const FileStatus& status = original.status();
-  const TemporaryFile& temporary = temporaries_.emplace_back(temporary_name(names[0]), 0600);
+  std::list<TemporaryFile> own;
+  const TemporaryFile& temporary = own.emplace_back(temporary_name(names[0]), 0600);
   const int file = temporary.file().number();
   temporary.fill(content, is_sparse(status));
   // Writing and chown both clear setuid bits and capabilities, so those come afterwards.
-  if (::fchown(file, status.st_uid, status.st_gid) != 0) fail_with_errno("cannot keep the owner");
-  set_attributes(temporary.file(), read_attributes(original.descriptor()));
+  const FileStatus fresh = temporary.file().status();
+  const bool has_owner = fresh.st_uid == status.st_uid && fresh.st_gid == status.st_gid;
+  if (!has_owner && ::fchown(file, status.st_uid, status.st_gid) != 0) fail_with_errno("cannot keep the owner");
+  set_attributes(temporary.file(),
+                 with_new_digests(read_attributes(original.descriptor()), original.content(), content));
   if (::fchmod(file, status.st_mode & 07777U) != 0) fail_with_errno("cannot set the mode");
   const std::array times{status.st_atim, status.st_mtim};
   if (::futimens(file, times.data()) != 0) fail_with_errno("cannot set the time");
   temporary.flush(sync_);
+  const std::scoped_lock lock(mutex_);
+  temporaries_.splice(temporaries_.end(), own);
   for (const std::string& name : names) {
     const u64 tag = &name == names.data() ? 0 : status.st_ino;
     if (tag != 0) {
@@ -116,8 +174,12 @@ void Transaction::replace(const InputFile& original, std::span<const std::string
       links_.push_back(link);
     }
     steps_.push_back({Step::Kind::rename, name, status.st_ino, tag, 0});
-    originals_.emplace_back(name, original);
+    originals_.emplace_back(name, status);
   }
+}
+
+void Transaction::move(const std::string& path, const std::string& new_path, const std::string& link_target) {
+  steps_.push_back({Step::Kind::move, path, link_status(path).st_ino, 0, 0, new_path, link_target});
 }
 
 void Transaction::set_mtime(const std::string& path, const FileStatus& status, i64 seconds) {
@@ -133,16 +195,14 @@ void Transaction::commit() {
   if (steps_.empty()) return;
   std::optional<TemporaryFile> plan;
   if (steps_.size() > 1) {
-    for (Step& step : steps_) {
-      if (step.kind == Step::Kind::rename) step.after = link_status(temporary_name(step.path, step.before)).st_ino;
-    }
+    prepare_plan(steps_);
     plan.emplace(temporary_name(steps_[0].path, plan_tag), 0600);
     plan->fill(Blob(write_plan(steps_)));
     plan->flush(sync_);
     if (sync_) sync_directory(openable_directory_of(plan->path()));
   }
   for (const auto& [name, original] : originals_) {
-    if (!original.is_still_at(name)) throw InputChanged();
+    if (!is_unchanged(name, original)) throw InputChanged();
   }
   perform(steps_[0]);
   // From here on there is no way back. If a step fails, the next run needs the temporary files and the plan.
@@ -156,7 +216,11 @@ void Transaction::commit() {
   }
   std::set<std::string> directories;
   for (const Step& step : std::span(steps_).first(sync_ ? steps_.size() : 0)) {
-    if (directories.insert(openable_directory_of(step.path)).second) sync_directory(openable_directory_of(step.path));
+    for (const std::string& path : {step.path, step.new_path}) {
+      const std::string directory = openable_directory_of(path);
+      if (!path.empty() && directories.insert(directory).second && status_if_exists(directory))
+        sync_directory(directory);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 
 #include "support/os/temporary_file.h"
 
@@ -20,12 +21,14 @@ struct InputChanged : Failure {
 class Transaction {
  public:
   struct Step {
-    enum class Kind : u8 { rename, mtime, mode };
+    enum class Kind : u8 { rename, mtime, mode, move };
     Kind kind;
     std::string path;
-    u64 inode;   // of the file at `path` before the step
-    u64 before;  // the old mtime or mode, or the tag of the temporary file
-    u64 after;   // the new mtime or mode, or the inode of the temporary file
+    u64 inode;                     // of the file at `path` before the step
+    u64 before;                    // the old mtime or mode, or the tag of the temporary file
+    u64 after;                     // the new mtime or mode, or the inode of the temporary file
+    std::string new_path = {};     // of a move
+    std::string link_target = {};  // that a moved symlink gets
   };
 
   explicit Transaction(bool sync) : sync_(sync) {}
@@ -34,7 +37,11 @@ class Transaction {
   ~Transaction();
 
   // Replaces `original` under all its `names`, keeping mode, owner, extended attributes, times, holes and hard links.
+  // Several threads may call it.
   void replace(const InputFile& original, std::span<const std::string> names, const Blob& content);
+  // Gives a file or a symlink a new path, after all replacements. A missing directory is made with the mode of the old
+  // one, and the old one is removed when it becomes empty.
+  void move(const std::string& path, const std::string& new_path, const std::string& link_target);
   void set_mtime(const std::string& path, const FileStatus& status, i64 seconds);
   void set_mode(const std::string& path, const FileStatus& status, mode_t mode);
 
@@ -43,8 +50,9 @@ class Transaction {
 
  private:
   bool sync_;
+  std::mutex mutex_;
   std::vector<Step> steps_;
-  std::vector<std::pair<std::string, InputFile>> originals_;
+  std::vector<std::pair<std::string, FileStatus>> originals_;
   std::list<TemporaryFile> temporaries_;
   std::vector<std::string> links_;  // further names of the temporary files
 };

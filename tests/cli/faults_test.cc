@@ -19,13 +19,6 @@ class Faults : public InDirectory {
   static bool each_is_old_or_new() {
     return attempt("for f in work/*; do cmp -s $f old/1.tar || cmp $f new/1.tar; done").status == 0;
   }
-  static bool is_killed_at(const std::string& calls, int nth, const std::string& arguments) {
-    constexpr int status_after_sigkill = 137;
-    return attempt(fmt::format("ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e 'inject={}:signal=KILL:when={}' "
-                               "canon {}; exit $?",
-                               calls, nth, arguments))
-               .status == status_after_sigkill;
-  }
   static bool next_run_finishes() {
     return attempt("canon normalize work; diff -r work new; test work/1.tar -ef work/twin.tar").status == 0;
   }
@@ -36,7 +29,7 @@ TEST_F(Faults, AKillAtAnyStep) {
   sh("ln old/1.tar old/triplet.tar; ln old/1.tar old/quadruplet.tar; ln new/1.tar new/triplet.tar; ln new/1.tar "
      "new/quadruplet.tar");
   for (const std::string call :
-       {"write", "fchown", "?link,linkat", "?rename,?renameat,renameat2", "?unlink,unlinkat"}) {
+       {"write", "fchmod", "?link,linkat", "?rename,?renameat,renameat2", "?unlink,unlinkat"}) {
     for (const int nth : {1, 2, 3}) {
       sh("rm -r work; cp -a old work");
       ASSERT_TRUE(is_killed_at(call, nth, "normalize -j1 work")) << call << nth;

@@ -13,7 +13,7 @@ void expect_lossless(const Node& node, std::set<std::string_view>& met) {
   for (const Node& part : node.parts) expect_lossless(part, met);
   if (node.handler == nullptr) return;
   SizeBudget budget;
-  EXPECT_TRUE(node.handler->read(node.input, node.name, current_form, budget)->write() == node.input) << node.name;
+  EXPECT_TRUE(node.handler->read(node.input, {Policy(), node.name}, budget)->write() == node.input) << node.name;
   met.insert(node.format);
 }
 

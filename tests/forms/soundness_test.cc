@@ -10,7 +10,7 @@
 namespace canon::test {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef CANON_SANITIZED
 constexpr size_t stride = 251;  // The sanitizers make each try some thirty times as slow.
 #else
 constexpr size_t stride = 1;

@@ -7,6 +7,7 @@
 #include "normalizers/engine/registry.h"
 #include "support/os/atomic_file.h"
 #include "support/text/path.h"
+#include "tests/fuzz/lists.h"
 #include "tests/laws.h"
 #include "verifier/compare/verify.h"
 #include "verifier/reports/reports.h"
@@ -58,6 +59,8 @@ bool run_fuzz_target(const std::string& target, const Blob& input) {
       loader.list(as_file("program", input));
     } else if (target == "explain") {
       explain_halves(input);
+    } else if (const std::optional<Blob> archive = archive_around(target, input)) {
+      if (const std::string law = find_broken_law(*archive, "input", true); !law.empty()) throw std::logic_error(law);
     } else {
       return check_laws(input, target);
     }

@@ -41,7 +41,8 @@ TEST_P(Noise, IsPreserved) {
 }
 
 TEST_P(Noise, IsLosslessAndIdempotent) {
-  for (const char side : {'a', 'b'}) EXPECT_EQ(find_broken_law(GetParam().bytes(side), GetParam().file_name()), "");
+  for (const char side : {'a', 'b'})
+    EXPECT_EQ(find_broken_law(GetParam().bytes(side), GetParam().file_name(), side == 'b'), "");
 }
 
 TEST_P(Noise, IsTheSameOnAnyNumberOfThreads) {
@@ -92,7 +93,7 @@ TEST_F(SecondReading, RejectsTheOutputOfABrokenWriter) {
   for (const std::string extension : {"tar", "zip", "cpio", "so", "deb", "rpm"}) {
     const Blob input = read_file("x." + extension);
     const std::unique_ptr<Document> document =
-        find_handler(input, "", current_form)->read(input, "", current_form, SizeBudget::unlimited());
+        find_handler(input, "", current_form)->read(input, {Policy(), ""}, SizeBudget::unlimited());
     EXPECT_NO_THROW(document->confirm(input, input)) << extension;
     EXPECT_THROW(document->confirm(input, read_file("y." + extension)), Bug) << extension;
   }

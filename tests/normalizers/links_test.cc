@@ -55,6 +55,7 @@ std::vector<List> lists() {
       {"WrappedBase64", "raw sha512 | base64 >pool/data.gz.sha512"},
       {"Cksum", "cksum pool/data.gz >CKSUMS"},
       {"NamedLikeAManualPage", "sha256sum pool/data.gz | gzip >files-2.1.gz"},
+      {"RotatedLikeAManualPage", "sha256sum pool/data.gz | gzip >index.1.gz"},
       {"InATarball", "sha256sum pool/data.gz >desc; tar czf core.db desc; rm desc"},
       {"JdkImage", R"(printf '\xda\xda\xfe\xca' >modules; truncate -s 17M modules
                       printf '2|0|%s|pool/data.gz\n' $(hex sha512) >>modules)"},
@@ -145,7 +146,7 @@ TEST_F(Links, ACommitIdOrAListOfAbsentDownloadsProtectsNothing) {
               HasSubstr("1 of 1 artifact changed"));
 }
 
-TEST_F(Links, ADebugFileKeepsItsProgramsBuildId) {
+TEST_F(Links, AProgramAndItsDebugFileKeepOneBuildId) {
   sh("mkdir t; functions | gcc -g -shared -fPIC -x c - -o t/libf.so; cp t/libf.so alone.so; objcopy "
      "--only-keep-debug t/libf.so t/f.debug;"
      "tar cf t.tar t; canon normalize -q t t.tar; canon normalize -q alone.so; mkdir x; tar xf t.tar -C x");
@@ -153,7 +154,7 @@ TEST_F(Links, ADebugFileKeepsItsProgramsBuildId) {
     return sh("readelf -n " + file + " 2>/dev/null | grep 'Build ID'");
   };
   EXPECT_EQ(id_of("t/libf.so"), id_of("t/f.debug"));
-  EXPECT_EQ(id_of("x/t/libf.so"), id_of("t/f.debug"));
+  EXPECT_EQ(id_of("x/t/libf.so"), id_of("x/t/f.debug"));
   EXPECT_NE(id_of("alone.so"), id_of("t/f.debug"));
 }
 

@@ -39,7 +39,7 @@ class Layout {
       add(symbol.name, base + (symbol.entry.st_value & ~thumb_bit), symbol.entry.st_size);
     }
     add_unwound_functions();
-    // Of several names for one address the smallest serves, and a name wins over none.
+    // Of several symbols at one address, the one with the smallest name is used. An unnamed one comes last.
     std::ranges::sort(extents_, {}, [](const Extent& e) { return std::tuple(e.address, e.name.empty(), e.name); });
     extents_.erase(std::ranges::unique(extents_, {}, &Extent::address).begin(), extents_.end());
   }
@@ -121,7 +121,7 @@ class Comparer {
     return fmt::format("at +{:#x}, {} in A and {} in B", range.offset - start, digits(x), digits(y));
   }
 
-  // Text is for the rules on strings.
+  // Differences in text are left to the rules in strings.cc.
   static bool is_text_change(const Blob& x, const Blob& y, const Range& range) {
     const auto is_text = [&](const Blob& side) {
       const std::string bytes = side.read(range.offset, std::min(range.size, kib));
@@ -179,7 +179,8 @@ class Comparer {
     const bool position_dependent = a_.file().header().e_type == ET_EXEC;
     if (!f.is_code()) return at % 4 == 0 && (position_dependent || f.section->name != ".rodata") && same_target(p, q);
     if (machine == EM_AARCH64) return at % 4 == 0 && ((p ^ q) & ~aarch64_address_bits(p)) == 0;
-    if (machine != EM_X86_64) return true;  // Its encodings are not known here, so only sizes tell.
+    // canon does not know this architecture's instructions, so it compares only the sizes.
+    if (machine != EM_X86_64) return true;
     const auto relative = [at](const Extent& extent, u32 offset) {
       return extent.address + at + 4 + static_cast<u64>(static_cast<i64>(static_cast<int>(offset)));
     };

@@ -85,7 +85,8 @@ std::optional<Finding> vector_symbols(const ElfPair& pair) {
     const Names in_a = vector_names(pair.a.own_symbols, arm);
     const Names in_b = vector_names(pair.b.own_symbols, arm);
     const size_t count = in_a.size() + in_b.size();
-    if (count == 0 || 3 * count < total) continue;  // The rest may be their helpers and template instances.
+    // A share of the symbols is enough, since the rest may be their helpers and template instances.
+    if (count == 0 || 3 * count < total) continue;
     Finding finding(Cause::cpu_features,
                     fmt::format("{}; {} of them {} an {} vector extension", count_of(pair),
                                 count == total ? "all" : std::to_string(count),

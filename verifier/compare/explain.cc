@@ -4,9 +4,12 @@
 
 #include <unordered_set>
 
+#include "formats/binary/elf/debug_links.h"
 #include "formats/document/digest_list.h"
+#include "normalizers/shared/build_id_paths.h"
 #include "normalizers/shared/entries.h"
 #include "support/text/path.h"
+#include "support/text/text.h"
 #include "verifier/causes/causes.h"
 
 namespace canon {
@@ -15,7 +18,7 @@ namespace {
 std::vector<std::string_view> names_of(const std::vector<Node>& parts) {
   std::vector<std::string_view> names;
   names.reserve(parts.size());
-  for (const Node& part : parts) names.emplace_back(part.name);
+  for (const Node& part : parts) names.emplace_back(part.label.empty() ? part.name : part.label);
   return names;
 }
 
@@ -48,8 +51,11 @@ class Explainer {
     const bool same_output = a.output == b.output;
     if (same_output && ((!a.changed() && !b.changed()) || a.input == b.input)) return;
     if (a.excluded && b.excluded) return out_.add_excluded(path);
-    if (same_output && (a.follows_members || b.follows_members))
-      return out_.add_noise(path, checksums_pass.name, "digests");
+    if (a.format == "elf" && b.format == "elf") note_build_ids(a, b);
+    if (!same_output && a.format == "elf" && b.format == "elf" && add_unmatched_id(a, b, path)) return;
+    if (same_output && (a.follows_members || b.follows_members)) return add_noise_of_lists(a, b, path);
+    if (!same_output && a.without_values && b.without_values)
+      return compare_lists(*a.without_values, *b.without_values, path);
     if (a.input == b.input && (a.follows_members || b.follows_members)) {
       return out_.add(path, {Cause::stale_digest, "both sides list the same digests, but the listed files differ",
                              usual_fix(Cause::stale_digest)});
@@ -70,12 +76,58 @@ class Explainer {
   }
 
  private:
+  void add_noise_of_lists(const Node& a, const Node& b, const Location& path) {
+    for (const auto& [pass, field] : Edits::noise_between(a.edits, b.edits, true))
+      out_.add_noise(path, pass, field.name, field.remark);
+    const bool is_own = a.applied.contains(own_checksums_pass.name) || b.applied.contains(own_checksums_pass.name);
+    out_.add_noise(path, (is_own ? own_checksums_pass : checksums_pass).name, "digests");
+  }
+
+  void compare_lists(const Blob& a, const Blob& b, const Location& path) {
+    if (a != b) return out_.add(path, explain_content(a, b, [] { return std::vector<Region>(); }));
+    out_.add_effect(path, {Cause::stale_digest, "the two lists record other digests, sizes or times for the same files",
+                           usual_fix(Cause::stale_digest)});
+  }
+
+  // Returns whether that is the only difference.
+  bool add_unmatched_id(const Node& a, const Node& b, const Location& path) {
+    const auto is_unmatched = [](const Node& file) {
+      const std::string id = from_hex(build_id_of(file.output));
+      return !id.empty() && id == elf::unmatched_id(id.size());
+    };
+    if (is_unmatched(a) == is_unmatched(b)) return false;
+    const auto& [lost, found] = is_unmatched(a) ? std::tie(a, b) : std::tie(b, a);
+    const elf::Reader file(lost.output);
+    const elf::Note id = *file.build_id();
+    if (lost.output.patched(id.offset, std::string(id.value.size(), '\0')) != found.output) return false;
+    out_.add(path,
+             {Cause::stale_digest,
+              fmt::format("in {}, none of the debug files has the build-id of this file", is_unmatched(a) ? "A" : "B"),
+              "keep each program together with the debug file of its own build"});
+    return true;
+  }
+
+  void note_build_ids(const Node& a, const Node& b) {
+    const std::string id = build_id_of(a.input);
+    if (id.empty() || id == build_id_of(b.input)) return;
+    const elf::Reader file(a.input);
+    out_.note_build_id(id, elf::has_dwarf(file) || elf::is_debug_file(file));
+  }
+
   void compare_containers(const Node& a, const Node& b, const Location& path, bool same_output) {
-    const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path);
+    const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path, same_output);
     if (same_output) return;
     for_each_difference(a.document->describe(policy_), b.document->describe(policy_),
                         [&](const FieldDifference& difference) {
                           if (difference.either().derived || renamed.contains(std::string(difference.member))) return;
+                          // The parts were paired by their labels, so only a file without a partner is missing.
+                          const std::string member(difference.member);
+                          if (a.labelled_members.contains(member) || b.labelled_members.contains(member) ||
+                              difference.either().name == "member order") {
+                            if (!a.labelled_members.empty() && (difference.a == nullptr || difference.b == nullptr ||
+                                                                difference.a->name == "target" || member.empty()))
+                              return;
+                          }
                           out_.add(path.member(difference.member),
                                    explain_field(difference, find_decline(a, b, difference.either().pass)));
                         });
@@ -102,15 +154,20 @@ class Explainer {
 
   // Returns the names of debug files that were paired although their build-ids, and so their names, differ.
   std::unordered_set<std::string> compare_parts(const std::vector<Node>& a, const std::vector<Node>& b,
-                                                const Location& path) {
+                                                const Location& path, bool same_output) {
     std::array<std::vector<const Node*>, 2> debug_files;
     const auto is_stale = [](const Node& part) { return has_refusal(part, Notice::Kind::stale); };
     const bool has_false_digest = std::ranges::any_of(a, is_stale) != std::ranges::any_of(b, is_stale);
     for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
       if (i != unpaired && j != unpaired) {
         if (has_false_digest && only_one_follows(a[i], b[j])) continue;  // The listed file gets the finding.
+        if (same_output && a[i].output != b[j].output) continue;         // These two are not counterparts after all.
         compare(a[i], b[j], path.member(a[i].name));
-      } else if (const Node& alone = i == unpaired ? b[j] : a[i]; without_build_id(alone.name) != alone.name) {
+      } else if (const Node& alone = i == unpaired ? b[j] : a[i]; !alone.label.empty() && !same_output) {
+        const Field type;
+        out_.add(path.member(alone.name),
+                 explain_field({"", i == unpaired ? nullptr : &type, i == unpaired ? &type : nullptr}, nullptr));
+      } else if (without_build_id(alone.name) != alone.name) {
         debug_files.at(i == unpaired ? 1 : 0).push_back(&alone);
       }
     }
@@ -130,7 +187,7 @@ class Explainer {
   // None when the format cannot read these bytes.
   std::unique_ptr<Document> reread(const Handler* handler, const Blob& bytes) {
     if (handler == nullptr) return nullptr;
-    return if_readable([&] { return handler->read(bytes, "", policy_.form, budget_); }).value_or(nullptr);
+    return if_readable([&] { return handler->read(bytes, {policy_, ""}, budget_); }).value_or(nullptr);
   }
 
   // A file that was left alone for a false checksum or table is compared as if that had been repaired.

@@ -87,7 +87,15 @@ void compare_files(const Both<std::string>& paths, const Policy& policy, PairRes
   compare_contents(paths, canonicalize_side, false, policy, result);
 }
 
-Description describe(const EntryMetadata& entry) {
+// Then one and the same program may fit the debug files of only one side.
+bool have_other_debug_files(const Directory& a, const Directory& b) {
+  return a.links().debug_file_ids() != b.links().debug_file_ids();
+}
+
+Description describe(const Directory& directory, size_t index) {
+  EntryMetadata entry = directory.metadata_of(index);
+  entry.link_target = directory.labelled(index, entry.link_target);
+  entry.hard_link_target = directory.labelled(directory.first_name_of(index), entry.hard_link_target);
   std::vector<Field> fields{type_field(entry.mode, ""),
                             S_ISLNK(entry.mode) ? plain_field("target", entry.link_target) : mode_field(entry.mode),
                             plain_field("device", std::to_string(entry.device)),
@@ -104,16 +112,25 @@ Description describe(const EntryMetadata& entry) {
 class DirectoryComparison {
  public:
   DirectoryComparison(const Both<std::string>& roots, const Policy& policy)
-      : policy_(policy), directories_{open(roots[0]), open(roots[1])} {
-    for (const auto& [i, j] : pair_by_name(names_of(*directories_[0]), names_of(*directories_[1])))
-      pairs_.push_back({i, j});
+      : policy_(policy),
+        directories_{open(roots[0]), open(roots[1])},
+        has_other_debug_files_(have_other_debug_files(*directories_[0], *directories_[1])) {
+    const Both<std::vector<std::string>> labels{labels_of(*directories_[0]), labels_of(*directories_[1])};
+    for (const auto& [i, j] :
+         pair_by_name({labels[0].begin(), labels[0].end()}, {labels[1].begin(), labels[1].end()})) {
+      const bool is_implied = i == unpaired ? directories_[1]->only_follows_from_ids(j)
+                                            : j == unpaired && directories_[0]->only_follows_from_ids(i);
+      if (!is_implied) pairs_.push_back({i, j});
+    }
   }
 
   std::vector<PairResult> run() {
     std::vector<PairResult> results(pairs_.size());
-    parallel_for(pairs_.size(), [&](size_t pair) { results[pair] = compare(pairs_[pair]); });
-    for (std::vector<size_t> outdated = take_outdated(); !outdated.empty(); outdated = take_outdated())
-      parallel_for(outdated.size(), [&](size_t i) { results[outdated[i]] = compare(pairs_[outdated[i]]); });
+    const auto level_of = [&](size_t pair, size_t side) { return plan_of(side).level_of(pairs_[pair].at(side)); };
+    const auto visit = [&](size_t pair) { results[pair] = compare(pairs_[pair]); };
+    const auto combined = [&](size_t pair) { return std::max(level_of(pair, 0), level_of(pair, 1)); };
+    visit_in_link_order(pairs_.size(), combined, visit, [this] { return take_outdated(); });
+    drop_merged_files(results);
     return results;
   }
 
@@ -123,10 +140,44 @@ class DirectoryComparison {
         root, [&] { return std::make_unique<Directory>(root, Location(), Directory::Reach::whole_tree, policy_); });
   }
 
-  static std::vector<std::string_view> names_of(const Directory& directory) {
-    std::vector<std::string_view> names(directory.size());
-    for (size_t i = 0; i < names.size(); ++i) names[i] = directory.name(i);
-    return names;
+  // A file that is named by its digest or build-id is paired by what it is for.
+  static std::vector<std::string> labels_of(const Directory& directory) {
+    std::vector<std::string> labels(directory.size());
+    naming_failures(directory.root(), [&] {
+      for (size_t i = 0; i < labels.size(); ++i) labels[i] = directory.labelled(i, directory.name(i));
+    });
+    return labels;
+  }
+
+  const Plan& plan_of(size_t side) const { return directories_.at(side)->links().plan(); }
+
+  bool depends_on_plan(size_t side, size_t entry) const {
+    const Plan::Group* group = plan_of(side).group_of(entry);
+    return group != nullptr && (group->is_artifact || plan_of(side).is_list(entry) || plan_of(side).has_twin(entry));
+  }
+
+  // Two layers that differ only in noise become one blob, which the other side may have had from the start.
+  void drop_merged_files(std::vector<PairResult>& results) const {
+    for (size_t side = 0; side < 2; ++side) {
+      const Directory& directory = *directories_.at(side);
+      const auto new_name = [&](size_t pair) {
+        const size_t entry = pairs_[pair].at(side);
+        return entry != unpaired && plan_of(side).is_renamable(entry) ? directory.renamed(entry, directory.name(entry))
+                                                                      : "";
+      };
+      std::map<std::string, size_t> paired;
+      for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+        if (pairs_[pair].at(1 - side) != unpaired && !new_name(pair).empty())
+          paired.emplace(new_name(pair), pairs_[pair].at(side));
+      }
+      for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+        const auto twin = pairs_[pair].at(1 - side) == unpaired ? paired.find(new_name(pair)) : paired.end();
+        if (twin == paired.end() || directory.metadata_of(twin->second) != directory.metadata_of(pairs_[pair].at(side)))
+          continue;
+        results[pair] = PairResult(results[pair].location);
+        results[pair].file.verdict = Verdict::equivalent;
+      }
+    }
   }
 
   // The pairs in which a list has to follow its files, on either side.
@@ -150,9 +201,10 @@ class DirectoryComparison {
     result.attempt([&] {
       if (directory.is_excluded(entries.at(side))) {
         result.mark_excluded();
-        leave_out_of_lists(entries);
+        let_lists_follow(entries);
       } else if (entries[0] == unpaired || entries[1] == unpaired) {
         result.add_missing(side == 0);
+        if (plan_of(side).group_of(entries.at(side)) != nullptr) let_lists_follow(entries);
       } else {
         compare_present(entries, result);
       }
@@ -160,7 +212,7 @@ class DirectoryComparison {
     return result;
   }
 
-  void leave_out_of_lists(const Both<size_t>& entries) const {
+  void let_lists_follow(const Both<size_t>& entries) const {
     for (size_t side = 0; side < 2; ++side) {
       const auto file = entries.at(side) != unpaired ? directories_.at(side)->open(entries.at(side)) : std::nullopt;
       if (file) directories_.at(side)->canonicalize(entries.at(side), file->content);
@@ -174,8 +226,9 @@ class DirectoryComparison {
     const bool is_same_kind = kind == b.entries()[entries[1]].kind;
     result.counts = is_same_kind && kind == FileKind::regular;
     if (result.counts) {
-      const bool depends_on_others = is_bytecode_name(a.name(entries[0])) || a.links().follows_others(entries[0]) ||
-                                     b.links().follows_others(entries[1]);
+      const bool depends_on_others = has_other_debug_files_ || is_bytecode_name(a.name(entries[0])) ||
+                                     depends_on_plan(0, entries[0]) || depends_on_plan(1, entries[1]) ||
+                                     a.links().follows_others(entries[0]) || b.links().follows_others(entries[1]);
       const auto canonicalize_side = [&](size_t side, const Blob& content) {
         return directories_.at(side)->canonicalize(entries.at(side), content);
       };
@@ -185,7 +238,7 @@ class DirectoryComparison {
     const auto add = [&](const FieldDifference& difference) {
       if (!std::exchange(differs, true) || is_same_kind) result.add_difference(explain_field(difference, nullptr));
     };
-    for_each_difference(describe(a.metadata_of(entries[0])), describe(b.metadata_of(entries[1])), add);
+    for_each_difference(describe(a, entries[0]), describe(b, entries[1]), add);
     if (differs || a.status(entries[0]).st_mode == b.status(entries[1]).st_mode) return;
     result.file.verdict = std::max(result.file.verdict, Verdict::equivalent);
     result.explanation.add_noise(result.location, umask_pass.name, "mode");
@@ -193,6 +246,7 @@ class DirectoryComparison {
 
   const Policy& policy_;
   Both<std::unique_ptr<Directory>> directories_;
+  bool has_other_debug_files_;
   std::vector<Both<size_t>> pairs_;
 };
 
@@ -216,14 +270,28 @@ std::vector<PairResult> compare_uploads(const Both<std::string>& lists, const Bo
   all.insert(uploads[1].begin(), uploads[1].end());
   std::vector<PairResult> results;
   for (const auto& [name, digests] : all) results.emplace_back(Location().below(name));
-  parallel_for(results.size(), [&](size_t i) {
+  // A .dsc among the files lists some of the others, and has to follow them.
+  std::vector<TreeEntry> entries;
+  for (const auto& [name, digests] : all) entries.push_back({name, FileKind::regular, ""});
+  const auto open = [&](const std::string& list) {
+    return Directory(std::string(directory_of(list)), Location(), Directory::Reach::top_only, entries, policy);
+  };
+  const Both<Directory> directories{open(lists[0]), open(lists[1])};
+  const auto level_of = [&](size_t i) {
+    return std::max(directories[0].links().plan().level_of(i), directories[1].links().plan().level_of(i));
+  };
+  visit_in_link_order(results.size(), level_of, [&](size_t i) {
     PairResult& result = results[i];
     const std::string& name = result.file.path;
     if (policy.is_excluded(result.location)) return result.mark_excluded();
     if (!uploads[0].contains(name) || !uploads[1].contains(name)) return result.add_missing(uploads[0].contains(name));
     result.attempt([&] {
-      const Both<std::string> paths{join_path(directory_of(lists[0]), name), join_path(directory_of(lists[1]), name)};
-      compare_files(paths, policy, result);
+      const Both<std::string> paths{directories[0].path(i), directories[1].path(i)};
+      const auto canonicalize_side = [&](size_t side, const Blob& content) {
+        return directories.at(side).canonicalize(i, content);
+      };
+      compare_contents(paths, canonicalize_side,
+                       level_of(i) > 0 || have_other_debug_files(directories[0], directories[1]), policy, result);
       hold_to_digests(lists, paths, {&uploads[0].at(name), &uploads[1].at(name)}, result);
     });
   });

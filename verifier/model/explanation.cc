@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/engine/registry.h"
+
 namespace canon {
 namespace {
 
@@ -36,6 +38,11 @@ void Explanation::add(const Location& path, Finding finding) {
   kept.evidence.insert(kept.evidence.end(), finding.evidence.begin(), finding.evidence.end());
 }
 
+void Explanation::add_effect(const Location& path, Finding finding) {
+  ++findings_added_;
+  effects_.push_back({std::move(finding), {path}});
+}
+
 void Explanation::add_noise(const Location& path, std::string_view pass, std::string_view what,
                             std::string_view remark) {
   ++noise_added_;
@@ -53,10 +60,22 @@ void ReportBuilder::add(Explanation explanation) {
     std::vector<Location>& paths = entry_for(report_.noise, noise.pass, noise.what, noise.remark).paths;
     paths.insert(paths.end(), noise.paths.begin(), noise.paths.end());
   }
+  std::ranges::move(explanation.effects_, std::back_inserter(effects_));
+  for (const auto& [id, has_debug_info] : explanation.build_ids_) build_ids_[id] |= has_debug_info;
   report_.excluded.insert(report_.excluded.end(), explanation.excluded_.begin(), explanation.excluded_.end());
 }
 
 void ReportBuilder::finish() {
+  if (report_.differences.empty()) report_.differences = std::move(effects_);
+  const bool has_all_debug_info = std::ranges::all_of(build_ids_, [](const auto& id) { return id.second; });
+  for (Noise& noise : report_.noise) {
+    const bool is_build_id = noise.pass == build_id_pass.name;
+    if (is_build_id && has_all_debug_info && !build_ids_.empty()) noise.remark = {};
+    // normalize has passes of its own for a build-id with its debug info, and for libmagic's descriptions.
+    const bool has_counterpart = (is_build_id && noise.remark.empty()) || noise.pass == "rpm.no-file-class";
+    noise.is_left_by_normalize =
+        !has_counterpart && std::ranges::find(all_passes(), noise.pass, &PassInfo::name)->effect == Effect::discards;
+  }
   std::ranges::stable_sort(report_.differences, [](const Difference& a, const Difference& b) {
     return std::pair(a.cause, b.paths.size()) < std::pair(b.cause, a.paths.size());
   });

@@ -37,6 +37,7 @@ struct Noise {
   std::string what;
   std::string_view remark;
   std::vector<Location> paths;
+  bool is_left_by_normalize = false;
 };
 
 enum class Verdict : u8 { identical, equivalent, different, missing };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/engine/pass.h"
 #include "verifier/reports/phrases.h"
 #include "verifier/reports/reports.h"
 
@@ -88,21 +89,31 @@ class TextWriter {
       for (const Noise& noise : report_.noise) passes.push_back(noise.pass);
       return line("noise, ignored: " + join(passes, ", "));
     }
-    line(report_.bitwise ? "noise, which these passes remove:" : "noise, ignored:");
+    if (!report_.bitwise) return write_noise_table("noise, ignored:", report_.noise);
+    std::array<std::vector<Noise>, 2> kinds;
+    for (const Noise& noise : report_.noise) kinds.at(noise.is_left_by_normalize ? 1 : 0).push_back(noise);
+    write_noise_table("noise, which these passes remove:", kinds[0]);
+    write_noise_table("noise, which `canon normalize` leaves by default:", kinds[1]);
+    if (std::ranges::count(kinds[1], checksums_pass.name, &Noise::pass) > 0)
+      line("note: `canon normalize` also leaves the files that those lists name, unless it gets --update-checksums");
+  }
+
+  void write_noise_table(const char* heading, const std::vector<Noise>& table) {
+    if (table.empty()) return;
+    line(heading);
     size_t pass_width = 0;
     size_t what_width = 0;
-    for (const Noise& noise : report_.noise) {
+    for (const Noise& noise : table) {
       pass_width = std::max(pass_width, noise.pass.size());
       what_width = std::max(what_width, printable(noise.what).size());
     }
-    const size_t count = shown(report_.noise.size(), most_noise_lines);
-    for (const Noise& noise : std::span(report_.noise).first(count)) {
+    const size_t count = shown(table.size(), most_noise_lines);
+    for (const Noise& noise : std::span(table).first(count)) {
       line(fmt::format("  {}  {:{}}  {}", paint(fmt::format("{:{}}", noise.pass, pass_width), cyan),
                        printable(noise.what), what_width, printable(places(noise.paths))));
       write_paths(noise.paths, 0);
     }
-    if (count < report_.noise.size())
-      line(fmt::format("  … and {} more (-v shows them)", report_.noise.size() - count));
+    if (count < table.size()) line(fmt::format("  … and {} more (-v shows them)", table.size() - count));
   }
 
   const Report& report_;

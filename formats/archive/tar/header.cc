@@ -213,7 +213,7 @@ std::string format_records(const std::vector<Record>& records) {
   std::string text;
   for (const Record& record : records) {
     const std::string rest = " " + record.key + "=" + record.value + "\n";
-    size_t length = rest.size() + 1;  // It counts its own digits.
+    size_t length = rest.size() + 1;  // A record's length includes the digits of the length itself.
     while (length != rest.size() + std::to_string(length).size()) ++length;
     text += std::to_string(length) + rest;
   }

@@ -70,7 +70,7 @@ void apply(const Extensions& extensions, Entry& entry) {
   if (extensions.name) entry.name = *extensions.name;
   if (extensions.link) entry.link = *extensions.link;
   if (!extensions.records) return;
-  // Readers disagree on which of the two wins.
+  // Readers disagree on which of two such headers wins.
   if (extensions.name || extensions.link) throw Unsupported("an entry has both pax and GNU extensions");
   entry.had_pax_header = true;
   for (const Record& record : *extensions.records) {
@@ -152,7 +152,7 @@ class Reader {
     return true;
   }
 
-  // The map stays in the slack. A flag in each block says whether another follows.
+  // The map of a sparse file is kept as raw bytes, in Entry::slack. A flag in each block says whether another follows.
   void read_sparse_map(Entry& entry) {
     constexpr size_t flag_in_header = 482;
     constexpr size_t flag_in_extension = 504;

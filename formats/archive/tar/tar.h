@@ -2,7 +2,7 @@
 //
 // A header has room for 100 bytes of name and small octal numbers. For more, GNU tar puts a pseudo-entry with the
 // long name in front and writes numbers in base 256; ustar splits the name in two; pax puts a pseudo-entry of
-// "key=value" records in front. An Entry holds what they all mean, and the writer frames it in the same dialect.
+// "key=value" records in front. An Entry holds what they all mean, and the writer encodes it in the same dialect.
 #pragma once
 
 #include "support/bytes/spool.h"

@@ -69,7 +69,7 @@ struct Located {
   u64 padding = 0;
 };
 
-// Each of `wide` that is saturated gets its value from the zip64 field.
+// A number in `wide` whose bits are all set has its real value in the zip64 field.
 void read_extras(std::string_view bytes, Header& header, Located& located, std::initializer_list<u64*> wide) {
   const size_t final_zeros = bytes.size() - (bytes.find_last_not_of('\0') + 1);
   while (bytes.size() >= 4 && bytes.size() > final_zeros && fits(4, load<u16>(bytes, 2), bytes.size())) {
@@ -164,7 +164,7 @@ u64 read_local_header(const Blob& bytes, Located& located) {
   return end + (has_descriptor ? descriptor_size(bytes.from(end), located) : 0);
 }
 
-// Old zipalign pads with zeros, and does not say to what.
+// Old versions of zipalign pad with zeros, and do not record the alignment.
 void infer_alignment(std::vector<Located>& all) {
   constexpr u64 usual = 4;
   constexpr u64 largest = 32 * kib;

@@ -13,6 +13,8 @@ inline constexpr u16 stored = 0;
 inline constexpr u16 deflated = 8;
 inline constexpr u16 utf8_flag = 0x800;
 inline constexpr u8 unix_system = 3;
+// Common readers refuse an entry that needs a later version of the format.
+inline constexpr u8 latest_version = 46;
 
 struct Extra {
   u16 id;
@@ -20,7 +22,7 @@ struct Extra {
   bool operator==(const Extra&) const = default;
 };
 
-// What the local and the central header each have their own of.
+// The fields that the local header and the central header both have, with values that may differ.
 struct Header {
   u16 version_needed = 0;
   u16 flags = 0;

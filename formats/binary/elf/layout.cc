@@ -7,7 +7,7 @@
 namespace canon::elf {
 namespace {
 
-// No tool asks more of a section that is not loaded, and a larger value could make the padding huge.
+// No tool needs a larger alignment for a section that is not loaded, and a larger one could make the padding huge.
 constexpr u64 largest_alignment = 64;
 
 // A section or the section table.

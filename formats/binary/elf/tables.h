@@ -50,7 +50,7 @@ struct SymbolTable {
 // `type` is SHT_DYNSYM or SHT_SYMTAB.
 std::optional<SymbolTable> read_symbol_table(const Reader& file, u32 type);
 
-// The sections' new bytes. What a table does not use, and the bits that its filter has, stay.
+// The sections' new bytes. Unused space at the end of a table stays, and so do the bits of the Bloom filter.
 std::string write_sysv_table(const Reader& file, const SysvTable& table, size_t symbol_count);
 std::string write_gnu_table(const Reader& file, const GnuTable& table, const std::vector<Symbol>& symbols);
 

@@ -138,7 +138,7 @@ std::vector<cpio::Entry*> entries_by_file(Package& package) {
 
 bool has_magic(std::string_view head) { return head.starts_with("\xED\xAB\xEE\xDB"); }
 
-Package read(const Blob& bytes, SizeBudget& budget) {
+std::pair<Package, u64> read_headers(const Blob& bytes, SizeBudget& budget) {
   Package package;
   package.lead = bytes.read(0, lead_size, "the lead");
   if (package.lead[4] != 3 && package.lead[4] != 4) throw Unsupported("the rpm lead gives an unknown format version");
@@ -147,16 +147,21 @@ Package read(const Blob& bytes, SizeBudget& budget) {
   if (!all_zero(bytes.read(signature_end, padding_to(signature_end, header_alignment),
                            "the padding of the signature header")))
     throw Unsupported("the padding after the rpm's signature header holds data");
-  const Blob rest = bytes.from(round_up(signature_end, header_alignment));
-  package.header = read_header(rest, RPMTAG_HEADERIMMUTABLE);
+  const u64 header_start = round_up(signature_end, header_alignment);
+  package.header = read_header(bytes.from(header_start), RPMTAG_HEADERIMMUTABLE);
   budget.check_members(package.header.strings(RPMTAG_BASENAMES).size());
   check_file_arrays(package);
-  const Blob packed = rest.from(package.header.original_bytes.size());
+  return {std::move(package), header_start};
+}
+
+Package read(const Blob& bytes, SizeBudget& budget) {
+  auto [package, header_start] = read_headers(bytes, budget);
+  const Blob packed = bytes.from(header_start + package.header.original_bytes.size());
   package.stream = unpack(packed, payload_codec(package.header, packed.head(kib)), budget, xz_memory_limit);
   if (package.stream.has_fixed_layout || !package.stream.trailer.empty())
     throw Unsupported("the rpm has data besides its compressed payload");
   read_payload(package, budget);
-  return package;
+  return std::move(package);
 }
 
 Blob write(const Package& package) {

@@ -34,6 +34,8 @@ std::vector<cpio::Entry*> entries_by_file(Package& package);
 
 bool has_magic(std::string_view head);
 Package read(const Blob& bytes, SizeBudget& budget);
+// The package without its payload, and the offset of its main header.
+std::pair<Package, u64> read_headers(const Blob& bytes, SizeBudget& budget);
 // It uses `stream` as it is.
 Blob write(const Package& package);
 

@@ -37,7 +37,7 @@ Library read(const Blob& bytes, SizeBudget& budget) {
   return {std::move(archive), std::make_shared<const std::vector<MemberFacts>>(std::move(facts))};
 }
 
-// The files, each with a name of its own: members of one name are numbered by their content.
+// Gives each member a unique name. Members with the same name are numbered in the order of their content.
 std::vector<std::pair<size_t, std::string>> named_files(const std::vector<ar::Member>& members) {
   std::map<std::string_view, std::vector<size_t>> by_name;
   std::vector<std::pair<size_t, std::string>> files;
@@ -114,7 +114,7 @@ std::optional<Refusal> keeps_its_order(ar::Flavor flavor) {
     case ar::Flavor::thin: return Refusal{"a thin archive does not hold its members, so their order stays", {}};
     case ar::Flavor::bsd: return Refusal{"members of a BSD archive keep their order", {}};
     case ar::Flavor::msvc: return Refusal{"members of an MSVC library keep their order", {}};
-    default: return std::nullopt;  // Go's own order is fixed.
+    default: return std::nullopt;  // The Go toolchain always writes its members in one order.
   }
 }
 

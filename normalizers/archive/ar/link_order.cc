@@ -17,8 +17,6 @@
 #include <unordered_set>
 
 #include "normalizers/archive/ar/comdat.h"
-#include "normalizers/archive/ar/iostream_init.h"
-#include "normalizers/archive/ar/sections.h"
 #include "support/os/parallel.h"
 #include "support/text/text.h"
 
@@ -45,6 +43,10 @@ struct Definers {
 
 std::string both(const Object& a, const Object& b) {
   return a.name == b.name ? fmt::format("two members named {}", a.name) : fmt::format("{} and {}", a.name, b.name);
+}
+
+std::string unreadable(const Object& object, std::string_view error) {
+  return fmt::format("canon cannot check whether the order of {} matters: {}", object.name, error);
 }
 
 // A compiler gives a copy of these to every object that uses them, so no member is ever loaded for one.
@@ -134,7 +136,6 @@ class HazardFinder {
     return std::nullopt;
   }
 
-  // Damage that only these checks meet stops the sorting, and not the other passes.
   Hazard read_each(const auto& is_wanted, const auto& read) {
     std::vector<Hazard> errors(objects_.size());
     parallel_for(objects_.size(), [&](size_t i) {
@@ -142,7 +143,7 @@ class HazardFinder {
       try {
         if (is_wanted(object)) read(object, ObjectFile(object.facts->bytes));
       } catch (const Malformed& error) {
-        errors[i] = fmt::format("canon cannot check whether the order of {} matters: {}", object.name, error.what());
+        errors[i] = unreadable(object, error.what());
       }
     });
     const auto first = std::ranges::find_if(errors, &Hazard::has_value);
@@ -150,15 +151,15 @@ class HazardFinder {
   }
 
   Hazard read_sections(IostreamInitializers iostream_initializers) {
-    return read_each([](const Object&) { return true; },
-                     [&](Object& object, const ObjectFile& file) {
-                       const std::vector<const elf::Section*> initializers = initializer_sections(file);
-                       object.has_initializer = !initializers.empty();
-                       object.initializer_is_exempt = iostream_initializers == IostreamInitializers::are_exempt &&
-                                                      initializers.size() == 1 &&
-                                                      only_sets_up_iostreams(file, *initializers[0]);
-                       object.table_sections = table_sections(file);
-                     });
+    for (Object& object : objects_) {
+      const SectionFacts& sections = object.facts->sections;
+      if (!sections.error.empty()) return unreadable(object, sections.error);
+      object.has_initializer = sections.has_initializer;
+      object.initializer_is_exempt =
+          iostream_initializers == IostreamInitializers::are_exempt && sections.only_sets_up_iostreams;
+      object.table_sections = sections.tables;
+    }
+    return std::nullopt;
   }
 
   static bool has_real_initializer(const Object& object) {

@@ -3,7 +3,9 @@
 #include <array>
 
 #include "formats/archive/ar.h"
+#include "normalizers/archive/ar/iostream_init.h"
 #include "normalizers/archive/ar/object_file.h"
+#include "normalizers/archive/ar/sections.h"
 #include "support/text/text.h"
 
 namespace canon {
@@ -55,6 +57,18 @@ void copy_names(MemberFacts& facts) {
   for_each_name([&](std::string_view& name) { name = copies.take(name.size()); });
 }
 
+SectionFacts inspect_sections(const ObjectFile& object) {
+  try {
+    const std::vector<const elf::Section*> initializers = initializer_sections(object);
+    return {!initializers.empty(),
+            initializers.size() == 1 && only_sets_up_iostreams(object, *initializers[0]),
+            table_sections(object),
+            {}};
+  } catch (const Malformed& error) {
+    return {false, false, {}, error.what()};
+  }
+}
+
 }  // namespace
 
 MemberFacts inspect_member(const Blob& bytes) {
@@ -82,6 +96,7 @@ MemberFacts inspect_member(const Blob& bytes) {
     }
     facts.definitions.push_back({symbol.name, object.group_of(symbol.section)});
   }
+  facts.sections = inspect_sections(object);
   copy_names(facts);
   return facts;
 }

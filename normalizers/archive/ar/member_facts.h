@@ -1,6 +1,9 @@
 // What kind of file a member of a static library is, and which symbols it defines and needs.
 #pragma once
 
+#include <optional>
+#include <set>
+
 #include "support/bytes/blob.h"
 
 namespace canon {
@@ -15,6 +18,14 @@ struct Reference {
   bool is_weak;
 };
 
+// What decides whether a program can see the order in which the members were linked.
+struct SectionFacts {
+  bool has_initializer = false;
+  bool only_sets_up_iostreams = false;
+  std::set<std::string, std::less<>> tables;
+  std::string error;  // Damage that only these checks meet stops the sorting, and not the other passes.
+};
+
 struct MemberFacts {
   Blob bytes;                      // as read, since --exclude may empty the member later
   std::string_view opaque_format;  // such as "an LTO object", when a linker may load what canon cannot inspect
@@ -22,7 +33,8 @@ struct MemberFacts {
   std::vector<Definition> definitions;
   std::vector<Reference> references;            // the undefined symbols
   std::vector<std::string_view> comdat_groups;  // their signatures
-  Blob names;                                   // what the views point into
+  SectionFacts sections;
+  Blob names;  // what the views point into
 };
 
 // Throws Malformed for a corrupt ELF object.

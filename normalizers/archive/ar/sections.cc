@@ -54,14 +54,7 @@ constexpr auto toolchain_prefixes =
     std::to_array<std::string_view>({".debug_", ".zdebug_", ".mdebug.", ".gcc_except_table", ".ARM.exidx", ".ARM.extab",
                                      ".gnu.warning", ".gnu.linkonce.", ".gnu.build.attributes", ".rmeta"});
 
-bool is_initializer(const elf::Section& section) {
-  const u32 type = section.header.sh_type;
-  if (type == SHT_INIT_ARRAY || type == SHT_FINI_ARRAY || type == SHT_PREINIT_ARRAY) return true;
-  return is_one_of(section.name.substr(0, section.name.find('.', 1)),
-                   {".ctors", ".dtors", ".init", ".fini", ".preinit_array", ".init_array", ".fini_array"});
-}
-
-bool belongs_to_toolchain(const elf::Section& section) {
+bool is_elf_structure(const elf::Section& section) {
   switch (section.header.sh_type) {
     case SHT_NULL:
     case SHT_SYMTAB:
@@ -70,10 +63,20 @@ bool belongs_to_toolchain(const elf::Section& section) {
     case SHT_REL:
     case SHT_RELA:
     case SHT_GROUP: return true;
-    default:
-      return std::ranges::count(toolchain_names, section.name) > 0 ||
-             std::ranges::any_of(toolchain_prefixes, [&](auto prefix) { return section.name.starts_with(prefix); });
+    default: return false;
   }
+}
+
+bool is_initializer(const elf::Section& section) {
+  const u32 type = section.header.sh_type;
+  if (type == SHT_INIT_ARRAY || type == SHT_FINI_ARRAY || type == SHT_PREINIT_ARRAY) return true;
+  return is_one_of(section.name.substr(0, section.name.find('.', 1)),
+                   {".ctors", ".dtors", ".init", ".fini", ".preinit_array", ".init_array", ".fini_array"});
+}
+
+bool belongs_to_toolchain(const elf::Section& section) {
+  return std::ranges::any_of(toolchain_prefixes, [&](auto prefix) { return section.name.starts_with(prefix); }) ||
+         std::ranges::count(toolchain_names, section.name) > 0;
 }
 
 // Nobody writes a mangled C++ or Rust name, or an assembler's private label, into a section attribute.
@@ -157,7 +160,8 @@ std::set<std::string, std::less<>> table_sections(const ObjectFile& object) {
   std::set<std::string, std::less<>> names;
   OrdinarySections ordinary(object);
   for (const elf::Section& section : object.elf().sections()) {
-    if (!ordinary.contains(section) && !belongs_to_toolchain(section) && !is_initializer(section))
+    if (!is_elf_structure(section) && !ordinary.contains(section) && !belongs_to_toolchain(section) &&
+        !is_initializer(section))
       names.emplace(section.name);
   }
   return names;

@@ -56,7 +56,6 @@ void repack(Entry& entry, Content& content, std::optional<int> level) {
 void reset_header_fields(Entry& entry) {
   constexpr u16 hints_and_descriptor = 0x0E;
   constexpr u8 usual_version = 20;
-  constexpr u8 latest_version = 46;
   const bool ascii = is_ascii(entry.name) && is_ascii(entry.comment);
   // unzip guesses the character set of other names from the version.
   if (ascii || entry.system == unix_system) entry.version_made_by = usual_version;
@@ -70,14 +69,14 @@ void reset_header_fields(Entry& entry) {
 }
 
 void encode_entry(Entry& entry, Content& content, int level, const Policy& policy) {
-  // Its reader refuses it, so it must not become equal to a stored one.
+  // The reader refuses this entry when it is deflated, so it must not become equal to a stored one.
   const bool stays_deflated = entry.method == deflated && content.must_be_stored;
   const bool is_recompressed = entry.method == deflated && content.is_normalized;
   if (is_recompressed || (policy.stores() && entry.can_unpack())) {
     repack(entry, content, policy.level_or(level));
     if (stays_deflated && entry.method == stored) frame_as_deflated(entry);
   }
-  // zip stores what does not shrink, and noise can tip that. So what barely shrinks is always stored.
+  // zip stores a file that does not shrink, and noise can decide that. So canon also stores one that barely shrinks.
   if (is_recompressed && !stays_deflated && !content.keeps_method && entry.packed.size() > entry.size - entry.size / 8)
     repack(entry, content, std::nullopt);
   reset_header_fields(entry);

@@ -6,11 +6,6 @@
 #include "support/text/text.h"
 
 namespace canon::elf {
-namespace {
-
-constexpr PassInfo symbols_pass{"elf.symbols", "sort symbol tables; rebuild hash tables and renumber relocations"};
-constexpr PassInfo strings_pass{"elf.strings", "give .dynstr and .strtab a canonical layout"};
-constexpr PassInfo new_id_pass{"elf.new-build-id", "recompute the build-id, while no debug file depends on it"};
 
 struct Program {
   std::shared_ptr<const Reader> file;
@@ -21,17 +16,19 @@ struct Program {
   }
 };
 
+namespace {
+
+constexpr PassInfo symbols_pass{"elf.symbols", "sort symbol tables; rebuild hash tables and renumber relocations"};
+constexpr PassInfo strings_pass{"elf.strings", "give .dynstr and .strtab a canonical layout"};
+constexpr PassInfo force_id_pass{"elf.force-build-id",
+                                 "recompute the build-id of a stripped file whose debug file is not at hand",
+                                 Effect::changes_behaviour, since_form_2};
+constexpr PassInfo new_id_pass{"elf.new-build-id", "recompute the build-id, while no debug file depends on it"};
+
 Program read(const Blob& bytes) {
   auto file = std::make_shared<Reader>(bytes);
   std::optional<Refusal> table_obstacle = find_table_obstacle(*file);
   return {std::move(file), std::move(table_obstacle)};
-}
-
-std::optional<Refusal> decline(const Program& program, const Policy& policy) {
-  if (policy.preserves_signed() && is_debug_file(*program.file))
-    return Refusal{"rewriting a separate debug file would invalidate the .gnu_debuglink checksum in the stripped file",
-                   {}};
-  return find_obstacle(*program.file);
 }
 
 // The tables themselves also hold offsets into the strings, which another pass fixes.
@@ -96,13 +93,6 @@ Edits::Value links_to_debug_files(const Reader& file) {
   return value;
 }
 
-bool has_dwarf(const Reader& file) {
-  return std::ranges::any_of(file.sections(), [](const Section& section) {
-    return is_one_of(section.name, {".debug_info", ".zdebug_info"}) && section.has_bytes() &&
-           section.header.sh_size > 0;
-  });
-}
-
 // Once debug info has been split off, the id is what finds it again.
 bool keeps_its_debug_info(const Reader& file) {
   const auto names_other_file = [](const Section& section) {
@@ -111,11 +101,43 @@ bool keeps_its_debug_info(const Reader& file) {
   return has_dwarf(file) && !is_debug_file(file) && std::ranges::none_of(file.sections(), names_other_file);
 }
 
+const NewBuildId* planned_id(const Reader& file, const NewBuildIds* planned) {
+  if (planned == nullptr) return nullptr;
+  const auto found = planned->find(hex(file.build_id().value_or(Note{}).value));
+  return found == planned->end() ? nullptr : &found->second;
+}
+
+void set_build_id(Program& program, const Context& context, const NewBuildId& new_id) {
+  context.changed_build_ids->emplace(hex(program.file->build_id()->value), new_id.id);
+  const auto ids = [](const Reader& file) {
+    return Edits::Value(id_of(file).hash(), links_to_debug_files(file).hash());
+  };
+  edit(program, context.edits, "build-id", ids, [&](const Reader& file) { return with_build_id(file, new_id); });
+}
+
+void set_shared_build_id(Program& program, const Context& context) {
+  if (const NewBuildId* new_id = planned_id(*program.file, context.new_build_ids))
+    set_build_id(program, context, *new_id);
+}
+
+std::optional<Refusal> force_build_id(Program& program, const Context& context) {
+  const std::string old = hex(program.file->build_id().value_or(Note{}).value);
+  if (old.size() < 4 || !context.changed_build_ids->empty() || context.policy.enables(build_id_pass.name))
+    return std::nullopt;
+  if (context.has_fixed_path_for(old))
+    return Refusal{"a path below .build-id/ is named by the file's build-id, and canon cannot rename it", {}};
+  NewBuildId new_id{std::string(old.size(), '0'), {}, true};
+  new_id.id = hex(digest(Hash::sha512, with_build_id(*program.file, new_id)));
+  new_id.id.resize(old.size(), '0');
+  set_build_id(program, context, new_id);
+  return std::nullopt;
+}
+
 void recompute_build_id(Program& program, const Context& context) {
   const Reader& file = *program.file;
   const std::optional<Note> id = file.build_id();
   if (!id || context.policy.enables(build_id_pass.name) || !keeps_its_debug_info(file) ||
-      context.needs_build_id(id->value, file.file().size()))
+      planned_id(file, context.new_build_ids) != nullptr || context.needs_build_id(id->value, file.file().size()))
     return;
   const Blob blank = file.file().patched(id->offset, std::string(id->value.size(), '\0'));
   std::string value = digest(Hash::sha512, blank);
@@ -142,11 +164,18 @@ Blob without_build_ids(const Reader& file) {
 
 std::string_view remark_for(const Reader& file) { return has_dwarf(file) ? "" : build_id_remark; }
 
-void forget_build_id(Program& program, Edits& edits) {
+// Zeros alone would make a program that gdb finds no symbols for equal to one that lies beside its debug file.
+void forget_build_id(Program& program, const Context& context) {
   const auto ids = [](const Reader& file) {
     return Edits::Value(id_of(file).hash(), links_to_debug_files(file).hash());
   };
-  edit(program, edits, {"build-id", remark_for(*program.file)}, ids, without_build_ids);
+  edit(program, context.edits, {"build-id", remark_for(*program.file)}, ids, [&](const Reader& file) {
+    const Note id = file.build_id().value_or(Note{});
+    const bool is_unmatched = !all_zero(id.value) && !has_dwarf(file) && !is_debug_file(file) &&
+                              (id.value == unmatched_id(id.value.size()) || context.fits_no_debug_file(hex(id.value)));
+    const Blob blank = without_build_ids(file);
+    return is_unmatched ? blank.patched(id.offset, unmatched_id(id.value.size())) : blank;
+  });
 }
 
 void forget_debug_sections(Program& program, Edits& edits) {
@@ -178,11 +207,29 @@ canon::Handler canon::elf_handler() {
       .passes = {{symbols_pass, sort_symbols},
                  {strings_pass, sort_strings},
                  {new_id_pass, always<recompute_build_id>},
+                 {shared_id_pass, always<set_shared_build_id>},
+                 {force_id_pass, force_build_id},
                  {build_id_pass.in(since_form_2), always<forget_debug_sections>},
                  {build_id_pass, always<forget_build_id>}},
       .protections = [](const Program& program) { return find_protections(*program.file); },
-      .decline = decline,
+      .decline = [](const Program& program, const Policy&) { return find_obstacle(*program.file); },
       .derive = derive,
       .confirm = confirm,
+      .flavors = flavors_of<Program>(),
   });
+}
+
+// The stripped file holds the CRC of its debug file. So the two change together, or the debug file stays.
+canon::Flavor<canon::elf::Program> canon::debug_file_flavor() {
+  using namespace elf;
+  return {
+      .name = "debug-file",
+      .matches =
+          [](const Program& program, const Origin& origin) {
+            return is_debug_file(*program.file) && planned_id(*program.file, origin.new_build_ids) == nullptr;
+          },
+      .protections = [](const Program&) -> Protections {
+        return {{"rewriting a separate debug file would invalidate the .gnu_debuglink checksum in the stripped file"}};
+      },
+  };
 }

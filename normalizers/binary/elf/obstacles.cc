@@ -160,13 +160,4 @@ std::optional<Refusal> find_table_obstacle(const Reader& file) {
   return std::nullopt;
 }
 
-bool is_debug_file(const Reader& file) {
-  const auto is_code = [](const Section& section) { return (section.header.sh_flags & SHF_EXECINSTR) != 0; };
-  const Section* dynamic = file.find(".dynamic");
-  return (dynamic != nullptr && !dynamic->has_bytes()) ||
-         std::ranges::any_of(file.sections(), [&](const Section& section) {
-           return is_code(section) && !section.has_bytes() && section.name == ".text";
-         });
-}
-
 }  // namespace canon::elf

@@ -112,7 +112,7 @@ void prove_same_bindings(const Reader& before, const Reader& after) {
     if (type != SHT_DYNSYM) continue;
     expect(dynamic_names(before, *old) == dynamic_names(after, *now), "a version or a library's name");
     expect(dynamic_symbols(before, *old) == dynamic_symbols(after, *now), "the symbol that a dynamic entry names");
-    if (!find_hash_faults(before, *old).empty()) continue;  // --repair changes what is found.
+    if (!find_hash_faults(before, *old).empty()) continue;  // --repair is meant to change the lookups.
     expect(find_hash_faults(after, *now).empty() && found_by_sysv(*old) == found_by_sysv(*now) &&
                found_by_gnu(*old) == found_by_gnu(*now),
            "what a hash table finds");

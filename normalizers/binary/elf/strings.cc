@@ -38,7 +38,7 @@ std::string lay_out(std::vector<Text>& texts, bool search_paths_apart) {
   return table;
 }
 
-// A removed RPATH, say. It still counts as a difference.
+// A string that nothing refers to, such as a removed RPATH, is kept so that it still counts as a difference.
 void add_unreferenced(std::string_view table, std::vector<Text>& texts) {
   std::vector<bool> referenced(table.size());
   for (const Text& item : texts) referenced[static_cast<size_t>(item.text.data() - table.data())] = true;

@@ -119,7 +119,8 @@ class Sorter {
       }
     }
     for (u32 i = 1; i < listed.size(); ++i) {
-      if (!listed[i] && table_.is_exported(i)) members.push_back(i);  // Only --repair gets this far.
+      // A table with this fault is rewritten only under --repair.
+      if (!listed[i] && table_.is_exported(i)) members.push_back(i);
     }
     std::ranges::stable_sort(
         members, {}, [&](u32 i) { return std::pair(lookup_key(i), table_.symbols[i].is_local() ? new_index[i] : 0); });

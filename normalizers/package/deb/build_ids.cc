@@ -56,6 +56,28 @@ std::vector<std::string> read_build_ids(const Package& package) {
   return ids;
 }
 
+void rename_files(Package& package, const Renames& renames) {
+  std::map<std::string, std::string> new_paths;
+  const std::vector<tar::Entry>& entries = package.data.archive.entries;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const std::string path = clean_path(entries[i].name);
+    if (std::string now = renames.apply(i, path); now != path) new_paths.emplace(path, std::move(now));
+  }
+  tar::rename_entries(package.data.archive, renames);
+  const std::string md5sums = control_text(package, "md5sums");
+  std::string renamed;
+  for (const std::string_view line : split_lines(md5sums)) {
+    const auto path = new_paths.find(parse_checksum(line).value_or(Checksum{}).path);
+    renamed += path == new_paths.end() ? std::string(line) : replace_all(line, path->first, path->second);
+  }
+  if (renamed != md5sums) control_file(package, "md5sums")->data = Blob(renamed);
+  std::vector<std::string> ids = listed_ids(package);
+  if (std::ranges::none_of(ids, [&](const std::string& id) { return renames.build_ids.contains(id); })) return;
+  for (std::string& id : ids) id = renames.build_ids.contains(id) ? renames.build_ids.at(id) : id;
+  std::ranges::sort(ids);
+  set_control_field(package, ids_field, join(ids, " "));
+}
+
 Edits::Value named_build_ids(const Package& package) {
   std::vector<std::string> names = listed_ids(package);
   for (const tar::Entry& entry : package.data.archive.entries) {

@@ -4,11 +4,15 @@
 #include "formats/package/deb.h"
 #include "normalizers/engine/edits.h"
 #include "normalizers/engine/pass.h"
+#include "normalizers/engine/renames.h"
 
 namespace canon::deb {
 
 // The id of each entry of the data, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
+
+// Renames the files, and their lines in md5sums, and updates Build-Ids.
+void rename_files(Package& package, const Renames& renames);
 
 // All that names an id, for the record of edits.
 Edits::Value named_build_ids(const Package& package);

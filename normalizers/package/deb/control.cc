@@ -49,7 +49,7 @@ std::optional<i64> first_trailer_date(const Blob& packed) {
       if (line.starts_with(" -- ")) return parse_mail_date(line.substr(line.rfind('>') + 1));
     }
   } catch (const Malformed&) {
-    return std::nullopt;  // The engine reports it when it gets to that file.
+    return std::nullopt;  // The engine reports the damage when it gets to that file.
   }
   return std::nullopt;
 }
@@ -130,6 +130,23 @@ std::optional<i64> installed_size_margin(const Package& package) {
 void update_installed_size(Package& package, i64 margin) {
   if (installed_size_margin(package) == margin) return;
   set_control_field(package, size_field, std::to_string(std::max<i64>(data_kibibytes(package) + margin, 0)));
+}
+
+Facts read_facts(const Blob& bytes) {
+  Package package;
+  package.control.archive = tar::read(read_control_tar(bytes));
+  const std::string control = control_text(package);
+  const auto field = [&](std::string_view name) { return std::string(deb822::find(control, name).value_or("")); };
+  const std::string name = field("Package");
+  const bool is_dbgsym = name.ends_with("-dbgsym");
+  const std::string source =
+      field("Source").empty() ? name.substr(0, is_dbgsym ? name.rfind('-') : name.size()) : field("Source");
+  return {{size_field, field(size_field)},
+          {"Build-Ids", field("Build-Ids")},
+          {build_fact,
+           fmt::format("{} {} {}", source.substr(0, source.find(' ')), field("Version"), field("Architecture"))},
+          {debug_package_fact,
+           field("Build-Ids").empty() && (is_dbgsym || name.ends_with("-dbg")) ? "none" : field("Build-Ids")}};
 }
 
 std::optional<i64> changelog_date(const Package& package) {

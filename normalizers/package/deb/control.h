@@ -3,7 +3,7 @@
 
 #include "formats/package/deb.h"
 #include "normalizers/engine/derived_values.h"
-#include "normalizers/engine/edits.h"
+#include "normalizers/engine/format.h"
 
 namespace canon::deb {
 
@@ -16,6 +16,9 @@ void sort_md5sums(Package& package, Edits& edits);
 // By how much Installed-Size exceeds what the data takes. None when it is absent, or was plainly set by hand.
 std::optional<i64> installed_size_margin(const Package& package);
 void update_installed_size(Package& package, i64 margin);
+
+// The control fields that a repository repeats, and which build the package is from.
+Facts read_facts(const Blob& bytes);
 
 // The date of the last source upload. A binary-only rebuild keeps its entry in another file.
 std::optional<i64> changelog_date(const Package& package);

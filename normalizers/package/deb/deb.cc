@@ -59,6 +59,8 @@ Parts parts(Deb& doc, const Context& context) {
     part.name = join_path(control_directory, part.name);
     parts.list.push_back(std::move(part));
   }
+  parts.rename = [&doc](const Renames& renames) { deb::rename_files(doc, renames); };
+  parts.labels_build_ids = true;
   return parts;
 }
 
@@ -253,6 +255,7 @@ Handler deb_handler() {
       .parts = parts,
       .derive = derive,
       .confirm = confirm,
+      .facts = deb::read_facts,
   });
 }
 

@@ -39,6 +39,34 @@ void set_paths(Header& header, const std::vector<std::string>& paths) {
   }
 }
 
+void copy_file(Package& package, size_t file, const std::string& path) {
+  const size_t count = package.header.strings(RPMTAG_BASENAMES).size();
+  const auto end = static_cast<std::ptrdiff_t>(count);
+  if (const cpio::Entry* original = entries_by_file(package)[file]) {
+    cpio::Entry entry = *original;
+    entry.index = count;
+    if (!entry.name.empty()) entry.name = "./" + path;
+    package.payload.entries.push_back(std::move(entry));
+  }
+  for (const rpmTagVal tag : file_tags()) {
+    if (!package.header.has(tag)) continue;
+    Value& value = package.header.tags.at(tag);
+    if (!value.numbers.empty()) value.numbers.insert(value.numbers.begin() + end, u64{value.numbers[file]});
+    if (!value.strings.empty()) value.strings.insert(value.strings.begin() + end, std::string(value.strings[file]));
+  }
+}
+
+void put_hard_links_last(Package& package) {
+  const std::vector<size_t> data_owners = find_data_owners(package.header);
+  std::vector<size_t> first_names(data_owners.size(), unpaired);
+  for (size_t i = data_owners.size(); i-- > 0;) {
+    if (data_owners[i] != i) first_names[data_owners[i]] = i;
+  }
+  // `unpaired` is the largest number, so adding 1 wraps it to 0.
+  std::ranges::stable_sort(package.payload.entries, {},
+                           [&](const cpio::Entry& entry) { return first_names[data_owners[entry.index]] + 1; });
+}
+
 // Inodes only encode hard links, so they are counted again.
 void select_files(Package& package, const std::vector<size_t>& indexes) {
   Header& header = package.header;

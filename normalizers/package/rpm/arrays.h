@@ -9,6 +9,10 @@ namespace canon::rpm {
 void select(Value& value, std::vector<size_t> indexes, size_t surplus = SIZE_MAX);
 // Keeps the files at `indexes`, in that order, in the header and in the payload.
 void select_files(Package& package, const std::vector<size_t>& indexes);
+// Adds a file with the metadata of this one, which has no data. Only the payload gets its path.
+void copy_file(Package& package, size_t file, const std::string& path);
+// rpm unpacks the names of one file in a row, so rpmbuild writes such sets at the end of the payload.
+void put_hard_links_last(Package& package);
 void set_paths(Header& header, const std::vector<std::string>& paths);
 
 // `kind` is 'P' for provides and 'R' for requirements.

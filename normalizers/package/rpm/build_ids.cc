@@ -1,18 +1,22 @@
 // What an rpm says only because of its files' build-ids: the names below .build-id/, the provides, and their order.
 #include <sys/stat.h>
 
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "normalizers/package/rpm/arrays.h"
+#include "normalizers/package/rpm/facts.h"
 #include "normalizers/package/rpm/rpm_passes.h"
 #include "normalizers/shared/build_id_paths.h"
 #include "normalizers/shared/entries.h"
+#include "support/text/path.h"
 #include "support/text/text.h"
 
 namespace canon::rpm {
 namespace {
 
-constexpr std::string_view provided_id = "debuginfo(build-id)";
+using Replacement = std::function<std::string(const std::string&)>;
 
 void forget_provided_ids(Header& header) {
   const std::span<const std::string> names = header.strings(RPMTAG_PROVIDENAME);
@@ -38,12 +42,6 @@ std::vector<size_t> find_provided_ids(const Header& header) {
   return places;
 }
 
-std::vector<std::string> provided_ids(const Header& header) {
-  std::vector<std::string> ids;
-  for (const size_t place : find_provided_ids(header)) ids.push_back(header.strings(RPMTAG_PROVIDEVERSION)[place]);
-  return ids;
-}
-
 std::vector<PackagedFile> packaged_files(Rpm& package) {
   const Header& header = package.header;
   const std::vector<std::string> paths = file_paths(header);
@@ -60,11 +58,11 @@ std::vector<PackagedFile> packaged_files(Rpm& package) {
   return files;
 }
 
-// rpm sorts the provides by their versions, so they are sorted again by their labels.
-void label_provided_ids(Header& header, const BuildIdLabels& labels) {
+// rpm sorts the provides by their versions, so they are sorted again.
+void replace_provided_ids(Header& header, const Replacement& replace) {
   const std::span<std::string> versions = header.strings(RPMTAG_PROVIDEVERSION);
   const std::vector<size_t> places = find_provided_ids(header);
-  for (const size_t place : places) versions[place] = labels.of_id(versions[place]);
+  for (const size_t place : places) versions[place] = replace(versions[place]);
   std::vector<size_t> sorted = places;
   std::ranges::stable_sort(sorted, {}, [&](size_t place) { return versions[place]; });
   std::vector<size_t> order(versions.size());
@@ -80,15 +78,79 @@ void label_provided_ids(Header& header, const BuildIdLabels& labels) {
   renumber_dependencies(header, 'P', new_index);
 }
 
-void label_link_target(Package& package, size_t file, cpio::Entry* entry, const BuildIdLabels& labels) {
+void replace_link_target(Package& package, size_t file, cpio::Entry* entry, const Replacement& replace) {
   const std::span<std::string> targets = package.header.strings(RPMTAG_FILELINKTOS);
   if (targets.empty() || entry == nullptr || entry->data != Blob(targets[file])) return;
-  targets[file] = labels.in_path(targets[file]);
+  targets[file] = replace(targets[file]);
   entry->data = Blob(targets[file]);
   package.header.numbers(package.sizes_tag())[file] = targets[file].size();
 }
 
+// A file that moves to another directory needs that one, with the metadata of the old one. Gives the files that remain.
+std::vector<size_t> adjust_directories(Rpm& package, const std::vector<std::string>& old_paths,
+                                       std::vector<std::string>& paths) {
+  std::map<std::string, size_t, std::less<>> old_files;
+  for (size_t i = 0; i < old_paths.size(); ++i) old_files.emplace(old_paths[i], i);
+  std::set<std::string, std::less<>> present(paths.begin(), paths.end());
+  if (present.size() < old_files.size()) throw Unsupported("two files of the package would get the same name");
+  std::set<std::string, std::less<>> in_use;
+  std::set<size_t> left;
+  for (size_t i = 0; i < old_paths.size(); ++i) {
+    const std::string parent(directory_of(paths[i]));
+    in_use.insert(parent);
+    const auto from = old_files.find(directory_of(old_paths[i]));
+    if (from == old_files.end() || paths[from->second] == parent) continue;
+    left.insert(from->second);
+    if (!present.insert(parent).second) continue;
+    copy_file(package, from->second, parent);
+    paths.push_back(parent);
+  }
+  std::vector<size_t> remaining;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!left.contains(i) || in_use.contains(paths[i])) remaining.push_back(i);
+  }
+  return remaining;
+}
+
 }  // namespace
+
+std::vector<std::string> provided_ids(const Header& header) {
+  std::vector<std::string> ids;
+  for (const size_t place : find_provided_ids(header)) ids.push_back(header.strings(RPMTAG_PROVIDEVERSION)[place]);
+  return ids;
+}
+
+void rename_files(Rpm& package, const Renames& renames) {
+  Header& header = package.header;
+  const auto new_id = [&](const std::string& id) {
+    return renames.build_ids.contains(id) ? renames.build_ids.at(id) : id;
+  };
+  replace_provided_ids(header, new_id);
+  const std::vector<std::string> old_paths = file_paths(header);
+  const std::vector<cpio::Entry*> entries = entries_by_file(package);
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < old_paths.size(); ++i) {
+    paths.push_back(renames.apply(i, old_paths[i]));
+    if (entries[i] != nullptr) entries[i]->name = renames.apply(i, entries[i]->name);
+    if (S_ISLNK(header.numbers(RPMTAG_FILEMODES)[i]))
+      replace_link_target(package, i, entries[i], [&](const std::string& target) { return renames.apply(i, target); });
+  }
+  // Some versions of rpm describe a symlink as "symbolic link to TARGET".
+  for (std::string& text : header.strings(RPMTAG_CLASSDICT)) text = with_new_build_id(text, renames.build_ids);
+  if (paths == old_paths) return;
+  std::vector<size_t> order = adjust_directories(package, old_paths, paths);
+  if (std::ranges::is_sorted(old_paths))
+    std::ranges::stable_sort(order, {}, [&](size_t i) -> const std::string& { return paths[i]; });
+  select_files(package, order);
+  permute(paths, order);
+  std::vector<bool> is_normalized;
+  is_normalized.reserve(order.size());
+  for (const size_t old : order) is_normalized.push_back(old < old_paths.size() && package.is_normalized[old]);
+  package.is_normalized = std::move(is_normalized);
+  set_paths(header, paths);
+  order_dependencies_by_file(header);
+  put_hard_links_last(package);
+}
 
 std::vector<std::string> read_build_ids(const Package& package) {
   const Header& header = package.header;
@@ -111,7 +173,7 @@ std::optional<Refusal> label_build_ids(Rpm& package) {
   const std::vector<PackagedFile> files = packaged_files(package);
   if (std::optional<Refusal> false_id = find_false_build_id(files, provided_ids(header))) return false_id;
   const BuildIdLabels labels(files);
-  label_provided_ids(header, labels);
+  replace_provided_ids(header, [&](const std::string& id) { return labels.of_id(id); });
 
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   std::vector<std::string> paths;
@@ -122,7 +184,8 @@ std::optional<Refusal> label_build_ids(Rpm& package) {
     if (S_ISDIR(files[i].mode) && labels.is_emptied(files[i].path)) continue;
     (paths[i] == files[i].path ? kept : renamed).push_back(i);
     if (entries[i] != nullptr) entries[i]->name = labels.in_path(entries[i]->name);
-    if (S_ISLNK(files[i].mode)) label_link_target(package, i, entries[i], labels);
+    if (S_ISLNK(files[i].mode))
+      replace_link_target(package, i, entries[i], [&](const std::string& target) { return labels.in_path(target); });
   }
   if (renamed.empty()) return std::nullopt;
   std::ranges::stable_sort(renamed, {}, [&](size_t i) { return paths[i]; });

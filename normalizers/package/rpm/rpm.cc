@@ -3,6 +3,7 @@
 
 #include "normalizers/engine/registry.h"
 #include "normalizers/package/rpm/arrays.h"
+#include "normalizers/package/rpm/facts.h"
 #include "normalizers/package/rpm/rpm_passes.h"
 #include "normalizers/shared/entries.h"
 #include "normalizers/shared/entry_view.h"
@@ -89,8 +90,10 @@ Parts parts(Rpm& package, const Context& context) {
   Files files(package);
   package.is_normalized.assign(files.size(), false);
   return {.list = list_parts(files, context, time_pass),
-          .lists_build_ids = std::ranges::count(package.header.strings(RPMTAG_PROVIDENAME), "debuginfo(build-id)") > 0,
-          .mark_normalized = [&package](size_t file) { package.is_normalized[file] = true; }};
+          .lists_build_ids = std::ranges::count(package.header.strings(RPMTAG_PROVIDENAME), provided_id) > 0,
+          .mark_normalized = [&package](size_t file) { package.is_normalized[file] = true; },
+          .rename = [&package](const Renames& renames) { rename_files(package, renames); },
+          .labels_build_ids = true};
 }
 
 void erase_tags(Header& header, std::span<const rpmTagVal> tags, Edits& edits, const Edits::Field& field) {
@@ -280,5 +283,6 @@ canon::Handler canon::rpm_handler() {
       .parts = parts,
       .derive = [](Rpm& package, DerivedValues& derived) { derive(package, derived); },
       .confirm = confirm,
+      .facts = read_facts,
   });
 }

@@ -31,7 +31,7 @@ inline constexpr auto signature_tags = std::to_array<rpmTagVal>({267, 268, 274, 
 
 struct Rpm : Package {
   std::vector<std::string> build_ids = {};  // as read_build_ids gives them
-  std::vector<bool> is_normalized = {};     // for each file, until the files are reordered
+  std::vector<bool> is_normalized = {};     // for each file
 };
 
 // Records these tags around `edit`.
@@ -54,6 +54,9 @@ void forget_source_release(Package& package);
 
 // The id of each file, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
+std::vector<std::string> provided_ids(const Header& header);
+// Renames the files, and updates the provides.
+void rename_files(Rpm& package, const Renames& renames);
 // All that names an id, for the record of edits.
 Edits::Value named_build_ids(const Package& package);
 std::optional<Refusal> label_build_ids(Rpm& package);

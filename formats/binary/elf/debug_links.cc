@@ -1,0 +1,40 @@
+#include "formats/binary/elf/debug_links.h"
+
+#include "support/text/text.h"
+
+namespace canon::elf {
+
+std::optional<DebugLink> find_debug_link(const Reader& file) {
+  const Section* section = file.find(".gnu_debuglink");
+  if (section == nullptr || !section->has_bytes()) return std::nullopt;
+  const std::string_view bytes = file.bytes(*section);
+  const std::string_view name = until_nul(bytes);
+  const u64 crc_at = round_up(name.size() + 1, 4);
+  return DebugLink{name, section->header.sh_offset,
+                   load<u32>(slice(bytes, crc_at, 4, "the CRC in .gnu_debuglink"), 0, file.order()),
+                   section->header.sh_offset + crc_at};
+}
+
+bool has_dwarf(const Reader& file) {
+  return std::ranges::any_of(file.sections(), [](const Section& section) {
+    return is_one_of(section.name, {".debug_info", ".zdebug_info"}) && section.has_bytes() &&
+           section.header.sh_size > 0;
+  });
+}
+
+std::string unmatched_id(size_t size) {
+  std::string id = "no debug file fits";
+  id.resize(size, '.');
+  return id;
+}
+
+bool is_debug_file(const Reader& file) {
+  const auto is_code = [](const Section& section) { return (section.header.sh_flags & SHF_EXECINSTR) != 0; };
+  const Section* dynamic = file.find(".dynamic");
+  return (dynamic != nullptr && !dynamic->has_bytes()) ||
+         std::ranges::any_of(file.sections(), [&](const Section& section) {
+           return is_code(section) && !section.has_bytes() && section.name == ".text";
+         });
+}
+
+}  // namespace canon::elf

@@ -1,0 +1,24 @@
+// How a stripped file finds its debug file: by the build-id, which both have, and by the section .gnu_debuglink.
+#pragma once
+
+#include "formats/binary/elf/reader.h"
+
+namespace canon::elf {
+
+// The section holds the debug file's base name, padding, and the CRC of that whole file.
+struct DebugLink {
+  std::string_view name;
+  u64 name_offset;  // in the file
+  u32 crc;
+  u64 crc_offset;
+};
+
+std::optional<DebugLink> find_debug_link(const Reader& file);
+bool has_dwarf(const Reader& file);
+// In the compare form, a stripped file has this id, and not zeros, when the debug files around it are another build's.
+std::string unmatched_id(size_t size);
+
+// A separate debug file has the section headers of its program, without the code.
+bool is_debug_file(const Reader& file);
+
+}  // namespace canon::elf

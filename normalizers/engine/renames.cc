@@ -1,0 +1,28 @@
+#include "normalizers/engine/renames.h"
+
+#include "support/text/regex.h"
+#include "support/text/text.h"
+
+namespace canon {
+namespace {
+
+// A link from one of these directories to another may leave out ".build-id".
+std::string_view find_id(std::string_view path) {
+  static const Regex pattern(R"((?:\.build-id|^\.\.)/([0-9a-f]{2}/[0-9a-f]{14,})[^/]*$)");
+  const auto match = contains(path, ".build-id/") || path.starts_with("../") ? pattern.search(path) : std::nullopt;
+  return match ? (*match)[1] : std::string_view();
+}
+
+}  // namespace
+
+std::string build_id_in_path(std::string_view path) { return replace_all(find_id(path), "/", ""); }
+
+std::string with_new_build_id(std::string_view path, const BuildIdChanges& changes) {
+  const std::string_view written = changes.empty() ? std::string_view() : find_id(path);
+  const auto change = changes.find(replace_all(written, "/", ""));
+  if (change == changes.end()) return std::string(path);
+  return std::string(path).replace(static_cast<size_t>(written.data() - path.data()), written.size(),
+                                   std::string(change->second).insert(2, "/"));
+}
+
+}  // namespace canon

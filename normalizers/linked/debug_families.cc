@@ -1,0 +1,171 @@
+// Finding the families of a tree.
+#include "normalizers/linked/debug_families.h"
+
+#include "formats/binary/elf/debug_links.h"
+#include "normalizers/engine/registry.h"
+#include "normalizers/shared/build_id_paths.h"
+#include "support/text/path.h"
+#include "support/text/text.h"
+
+namespace canon {
+namespace {
+
+std::string_view extension_of(std::string_view name) { return name.substr(without_extension(name).size()); }
+
+bool is_named_like_a_debug_file(std::string_view name) {
+  return is_one_of(extension_of(name), {".debug", ".dbg", ".dbgsym", ".sym"}) || contains(name, "lib/debug/") ||
+         contains(name, ".debug/");
+}
+
+bool is_named_like_a_package(std::string_view name) {
+  return is_one_of(extension_of(name), {".deb", ".ddeb", ".udeb", ".rpm"});
+}
+
+bool is_named_like_a_debug_package(std::string_view name) {
+  return is_named_like_a_package(name) &&
+         (contains(base_name(name), "dbg") || contains(base_name(name), "debug") || name.ends_with(".ddeb"));
+}
+
+bool is_named_like_an_archive(std::string_view name) {
+  return is_named_like_a_package(name) || extension_of(without_extension(name)) == ".tar" ||
+         is_one_of(extension_of(name), {".tar", ".tgz", ".zip", ".whl", ".conda", ".AppImage"});
+}
+
+void for_each_entry(const std::vector<Links*>& trees, const auto& visit) {
+  for (Links* links : trees) {
+    for (size_t entry = 0; entry < links->tree().size(); ++entry)
+      visit(links->scope_of(entry), links->tree().name(entry));
+  }
+}
+
+bool has_name(const std::vector<Links*>& trees, bool (*matches)(std::string_view)) {
+  bool found = false;
+  for_each_entry(trees, [&](const Scope&, std::string_view name) { found = found || matches(name); });
+  return found;
+}
+
+Blob content_of(const Scope& file) {
+  const Tree& tree = file.links->tree();
+  const bool is_visited = tree.visited_name_of(file.entry) == file.entry && tree.link_target(file.entry).empty();
+  return is_visited ? tree.open(file.entry).value_or(TreeFile{}).content : Blob();
+}
+
+using Directory = std::pair<const Links*, std::string_view>;
+Directory directory_of_file(const Scope& file) {
+  return {file.links, directory_of(file.links->tree().name(file.entry))};
+}
+
+struct Candidate {
+  Scope file;
+  bool is_debug;
+};
+
+bool has_both_kinds(const std::vector<Candidate>& files) {
+  return std::ranges::any_of(files, &Candidate::is_debug) && !std::ranges::all_of(files, &Candidate::is_debug);
+}
+
+DebugFamily family_of(const std::vector<Candidate>& files) {
+  DebugFamily family;
+  for (const Candidate& candidate : files) family.files.push_back(candidate.file);
+  return family;
+}
+
+Facts facts_of_package(const Blob& content, const Handler* handler) {
+  if (handler == nullptr || handler->facts == nullptr) return {};
+  return if_readable([&] { return handler->facts(content); }).value_or(Facts());
+}
+
+// An archive of builds may hold many rebuilds of one version. They stay apart if each directory is complete.
+void add_package_families(const std::vector<Links*>& trees, const Policy& policy, std::vector<DebugFamily>& families) {
+  std::map<std::string, std::vector<Candidate>> builds;
+  for_each_entry(trees, [&](const Scope& file, std::string_view name) {
+    const Blob content = is_named_like_a_package(name) ? content_of(file) : Blob();
+    const Handler* handler = content.empty() ? nullptr : find_handler(content, name, policy.form);
+    if (handler == nullptr) return;
+    if (file.links->tree().is_on_disk() && policy.format_filter && !policy.format_filter(handler->name, name)) return;
+    Facts facts = facts_of_package(content, handler);
+    if (!facts[build_fact].empty()) builds[facts[build_fact]].push_back({file, !facts[debug_package_fact].empty()});
+  });
+  for (const auto& [build, packages] : builds) {
+    std::vector<std::vector<Candidate>> by_directory;
+    std::map<Directory, size_t> places;
+    for (const Candidate& package : packages) {
+      const auto [place, is_new] = places.try_emplace(directory_of_file(package.file), by_directory.size());
+      (is_new ? by_directory.emplace_back() : by_directory[place->second]).push_back(package);
+    }
+    if (!std::ranges::all_of(by_directory, has_both_kinds)) by_directory = {packages};
+    for (const std::vector<Candidate>& files : by_directory) {
+      if (has_both_kinds(files)) families.push_back(family_of(files));
+    }
+  }
+}
+
+void add_paths(DebugFamily& family, const std::string& id, const std::vector<Links*>& trees) {
+  for (Links* links : trees) {
+    const Tree& tree = links->tree();
+    const auto [first, last] = links->build_id_paths().equal_range(id);
+    for (auto path = first; path != last; ++path) {
+      const size_t entry = path->second;
+      if (family.paths.empty() || family.paths.back().links != links || family.paths.back().entry != entry)
+        family.paths.push_back(links->scope_of(entry));
+      const bool is_true =
+          !tree.link_target(entry).empty() || build_id_of(tree.open(entry).value_or(TreeFile{}).content) == id;
+      if (!is_true || !tree.can_rename() || links->plan().group_of(entry) != nullptr ||
+          (links->policy().is_excluded(tree.location(entry))))
+        family.obstacle = fmt::format("canon cannot rename {}", tree.name(entry));
+    }
+  }
+}
+
+void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamily>& families) {
+  std::map<std::string, std::vector<Candidate>> by_id;
+  std::map<Directory, std::string_view> archives;
+  std::map<std::string_view, std::string_view> named_by_hex;  // the paths of other schemes, such as debuginfod's
+  for_each_entry(trees, [&](const Scope& file, std::string_view name) {
+    if (is_named_like_an_archive(name)) archives.emplace(directory_of_file(file), name);
+    for (const std::string_view token : hex_tokens_in(mentions_build_id_directory(name) ? "" : name))
+      named_by_hex.emplace(token, name);
+    const Blob content = content_of(file);
+    const unsigned type = elf::type_of(content.head(sizeof(Elf32_Ehdr)));
+    const std::string id = type == ET_EXEC || type == ET_DYN ? build_id_of(content) : "";
+    if (!id.empty()) by_id[id].push_back({file, elf::is_debug_file(elf::Reader(content))});
+  });
+  for (const auto& [id, files] : by_id) {
+    if (!has_both_kinds(files)) continue;
+    DebugFamily& family = families.emplace_back(family_of(files));
+    add_paths(family, id, trees);
+    if (named_by_hex.contains(id)) family.obstacle = fmt::format("{} is named by it", named_by_hex.at(id));
+    for (const Scope& file : family.files) {
+      if (const auto archive = archives.find(directory_of_file(file)); archive != archives.end())
+        family.obstacle = fmt::format("{} may hold a further copy of the file", archive->second);
+    }
+  }
+}
+
+}  // namespace
+
+const std::set<std::string, std::less<>>& Links::debug_file_ids() {
+  return debug_file_ids_.get([this] {
+    std::set<std::string, std::less<>> ids;
+    for_each_entry({this}, [&](const Scope& file, std::string_view name) {
+      if (!policy_.excludes.empty() && policy_.is_excluded(tree_.location(file.entry))) return;
+      if (is_named_like_a_debug_file(name)) ids.insert(build_id_of(content_of(file)));
+      if (!is_named_like_a_debug_package(name)) return;
+      const Blob content = content_of(file);
+      Facts facts = facts_of_package(content, find_handler(content, name, policy_.form));
+      for (const std::string_view id : split(facts[debug_package_fact], ' ')) ids.emplace(id);
+    });
+    ids.erase("");
+    return ids;
+  });
+}
+
+std::vector<DebugFamily> find_debug_families(const std::vector<Links*>& trees, const Policy& policy) {
+  std::vector<DebugFamily> families;
+  if (!policy.runs(shared_id_pass) || policy.enables(build_id_pass.name)) return families;
+  if (has_name(trees, is_named_like_a_debug_package)) add_package_families(trees, policy, families);
+  if (has_name(trees, is_named_like_a_debug_file)) add_loose_families(trees, families);
+  return families;
+}
+
+}  // namespace canon
