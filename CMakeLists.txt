@@ -24,7 +24,8 @@ find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
-foreach(library expat libarchive libcrypto libdeflate libdw libelf liblzma libmagic libutf8proc libzstd re2 rpm sqlite3 zlib)
+find_path(DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
+foreach(library capstone expat libarchive libcrypto libdeflate libdw libelf liblzma libmagic libutf8proc libzstd re2 rpm sqlite3 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -54,19 +55,23 @@ endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate
           PkgConfig::libutf8proc PkgConfig::re2)
+target_include_directories(canon_support SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
           PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib PkgConfig::expat PkgConfig::sqlite3)
 add_layer(normalizers canon_formats PkgConfig::libmagic)
 add_layer(workspace canon_normalizers)
 add_layer(loader canon_formats)
-add_layer(verifier canon_workspace canon_loader)
-# The HTML report needs no other file, so its style sheet is compiled in.
-file(READ verifier/reports/style.css style_sheet)
-file(CONFIGURE OUTPUT generated/style_sheet.inc CONTENT "R\"css(@style_sheet@)css\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verifier/reports/style.css)
+add_layer(verifier canon_workspace canon_loader PkgConfig::capstone)
+target_include_directories(canon_verifier SYSTEM PRIVATE ${DTL_INCLUDE_DIR})
+# canon needs no other file at run time, so these are compiled in as strings.
+foreach(path verifier/reports/style.css verifier/tools/tools.toml)
+  file(READ ${path} text)
+  get_filename_component(name ${path} NAME)
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
 target_include_directories(canon_verifier PRIVATE ${PROJECT_BINARY_DIR}/generated)
 add_layer(cli canon_verifier CLI11::CLI11)
-target_include_directories(canon_cli SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 set_source_files_properties(cli/framework/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")
 
 # Most sources of these layers include the engine, which takes longer to parse than they do.

@@ -79,7 +79,10 @@ PathPattern::PathPattern(std::string_view glob) : as_given_(glob) {
 bool PathPattern::matches(const Location& location) const {
   for (const std::string_view path : location.suffixes()) {
     if (has_component(path, "..")) return false;  // Such a member is unpacked outside the directories that it names.
-    if (::fnmatch(glob_.c_str(), std::string(path).c_str(), FNM_LEADING_DIR) == 0) return true;
+    if (::fnmatch(glob_.c_str(), std::string(path).c_str(), FNM_LEADING_DIR) == 0) {
+      *has_matched_ = true;
+      return true;
+    }
     if (from_top_only_) return false;
   }
   return std::ranges::any_of(inside(location.operand()),

@@ -4,6 +4,8 @@
 // for people and for JSON, and is never split again.
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +52,8 @@ class PathPattern {
 
   const std::string& as_given() const { return as_given_; }
   bool matches(const Location& location) const;
+  // Whether this pattern, or a copy or a part of it, has matched anything so far.
+  bool has_matched() const { return *has_matched_; }
   // What is left of this pattern after each beginning that names `operand`. Each matches only from an operand's top.
   std::vector<PathPattern> inside(std::string_view operand) const;
 
@@ -57,6 +61,7 @@ class PathPattern {
   std::string as_given_;
   std::string glob_;
   bool from_top_only_ = false;
+  std::shared_ptr<std::atomic<bool>> has_matched_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace canon

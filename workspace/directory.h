@@ -81,7 +81,7 @@ class Directory final : public Tree {
   const std::string& root() const { return root_; }
   const std::vector<TreeEntry>& entries() const { return entries_; }
   std::string path(size_t entry) const;
-  bool is_excluded(size_t entry) const { return !policy_.excludes.empty() && policy_.is_excluded(location(entry)); }
+  bool is_excluded(size_t entry) const { return policy_.excludes_anything() && policy_.is_excluded(location(entry)); }
   Links& links() const { return links_; }
   // The temporary files that a killed run left.
   std::vector<std::string> find_leftovers() const;

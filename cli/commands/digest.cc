@@ -84,6 +84,8 @@ Status print_digests(const Arguments& arguments) {
     else
       print(line_for(result));
   });
+  for (const std::string& warning : arguments.has(quiet_option) ? std::vector<std::string>() : idle_excludes(policy))
+    complain("warning: " + warning);
   if (arguments.has(json_option)) print(to_text({{"schema", 1}, {"form", policy.form}, {"files", list}}));
   return tally.status();
 }

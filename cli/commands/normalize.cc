@@ -73,6 +73,9 @@ Status run(const Arguments& arguments) {
   else
     normalize_in_place(arguments.operands, policy, {check, arguments.has(sync_option)}, report);
 
+  for (const std::string& warning :
+       talks && !arguments.has(brief_option) ? idle_excludes(policy) : std::vector<std::string>())
+    complain("warning: " + warning);
   if (json) print(to_text({{"schema", 1}, {"form", policy.form}, {"files", files}}));
   const bool prints_artifact = output && is_one_of(*output, {"/dev/stdout", "/dev/fd/1"});
   if (talks && !check && !prints_artifact) print("canon: " + tally.summary("changed") + "\n");

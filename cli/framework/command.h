@@ -83,7 +83,8 @@ Command generate_command();
 inline constexpr std::string_view about_canon =
     "canon rewrites build artifacts into a canonical form, and says whether two builds are the same.";
 inline constexpr std::string_view exit_statuses =
-    "0 done, identical or equivalent; 1 different, changes found by --check, or a missing library; 2 trouble.";
+    "0 done, identical, equivalent or accepted; 1 different, changes found by --check, or a missing library; 2 "
+    "trouble.";
 std::string version_text();
 // Runs one of canon's own commands. `words` starts with the name that the program was called by.
 int run(const std::vector<std::string>& words);

@@ -127,6 +127,14 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
   return with_shared_options(std::move(own));
 }
 
+std::vector<std::string> idle_excludes(const Policy& policy) {
+  std::vector<std::string> warnings;
+  for (const PathPattern& pattern : policy.excludes) {
+    if (!pattern.has_matched()) warnings.push_back(fmt::format("--exclude '{}' matched nothing", pattern.as_given()));
+  }
+  return warnings;
+}
+
 Policy comparing_policy(const Arguments& arguments, int usual_form) {
   return shared_policy(arguments, Profile::compare, usual_form);
 }

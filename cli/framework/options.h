@@ -22,6 +22,9 @@ std::vector<std::string> comma_separated(const Arguments& arguments, const ListO
 // Throws Failure when SOURCE_DATE_EPOCH is no time.
 std::optional<i64> epoch_from_environment();
 
+// A warning for each --exclude that has matched nothing so far.
+std::vector<std::string> idle_excludes(const Policy& policy);
+
 // These also set the number of threads.
 Policy comparing_policy(const Arguments& arguments, int usual_form = current_form);  // --form overrides that form.
 Policy writing_policy(const Arguments& arguments);

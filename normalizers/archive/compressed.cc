@@ -42,7 +42,7 @@ Parts parts(Compressed& stream, const Context& /*context*/) {
 
 Description describe(const Stream& stream, std::string_view pass) {
   Description description;
-  description.fields = {derived_field("compression", describe_encoding(stream), pass),
+  description.fields = {incidental_field("compression", describe_encoding(stream), pass),
                         plain_field("data after the end", fingerprint(stream.trailer))};
   // Linux reads only crc32 or no check.
   if (stream.encoding.codec == Codec::xz)

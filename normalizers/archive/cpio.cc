@@ -272,9 +272,9 @@ Description describe(const Sequence& sequence, const Policy& /*policy*/) {
         plain_field("target", S_ISLNK(entry.mode) ? entry.data.head(4 * kib) : ""),
         plain_field("hard link target", entries[i].second),
         plain_field("device", fmt::format("{},{}", entry.special_major, entry.special_minor)),
-        derived_field("cpio dialect",
-                      std::array{"newc", "crc", "odc", "stripped"}.at(static_cast<size_t>(entry.dialect))),
-        derived_field("stored name", entry.name),
+        incidental_field("cpio dialect",
+                         std::array{"newc", "crc", "odc", "stripped"}.at(static_cast<size_t>(entry.dialect))),
+        incidental_field("stored name", entry.name),
         derived_field("inode", fmt::format("{} on {},{}", entry.inode, entry.device_major, entry.device_minor),
                       encoding_pass.name)};
   };

@@ -84,9 +84,10 @@ Description describe(const Gzip& doc, const Policy& /*policy*/) {
                   header_pass.name),
       plain_field("gzip comment", header.comment.value_or("")),
       plain_field("gzip text flag", header.is_text ? "set" : ""),
-      derived_field("gzip extra field", fingerprint(Blob(header.extra.value_or("")))),
-      derived_field("compression", fmt::format("level hint {}, {} members", header.level_hint, doc.file.members.size()),
-                    encoding_pass.name),
+      incidental_field("gzip extra field", fingerprint(Blob(header.extra.value_or("")))),
+      incidental_field("compression",
+                       fmt::format("level hint {}, {} members", header.level_hint, doc.file.members.size()),
+                       encoding_pass.name),
       plain_field("data after the end", fingerprint(doc.file.trailer)),
   };
   return description;

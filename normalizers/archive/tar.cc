@@ -268,8 +268,8 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
       time_field("time", entry.time, passes.time),
       noise_field("hard link target", entry.type == hard_link ? clean_path(entry.link) : "", passes.order),
       plain_field("target", entry.type == hard_link ? "" : entry.link),
-      derived_field("tar dialect", std::array{"v7", "GNU", "POSIX"}.at(static_cast<size_t>(entry.dialect))),
-      derived_field("stored name", is_global(entry) ? "" : entry.name),
+      incidental_field("tar dialect", std::array{"v7", "GNU", "POSIX"}.at(static_cast<size_t>(entry.dialect))),
+      incidental_field("stored name", is_global(entry) ? "" : entry.name),
   };
   const auto add_if = [&](bool present, const char* name, const auto& value) {
     if (present) fields.push_back(plain_field(name, value()));

@@ -21,20 +21,6 @@ std::vector<std::string_view> names_of(const std::vector<Field>& fields) {
   return names;
 }
 
-void compare_fields(std::string_view member, const std::vector<Field>& a, const std::vector<Field>& b,
-                    const Visit& visit) {
-  for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
-    Field absent;
-    if (i == unpaired || j == unpaired) {
-      absent = i == unpaired ? b[j] : a[i];
-      absent.value.clear();
-    }
-    const Field& x = i == unpaired ? absent : a[i];
-    const Field& y = j == unpaired ? absent : b[j];
-    if (x.value != y.value) visit({member, &x, &y});
-  }
-}
-
 void compare_order(const Description& a, const Description& b, Pairs common, const Visit& visit) {
   std::erase_if(common, [](const auto& pair) { return pair.first == unpaired || pair.second == unpaired; });
   Pairs as_in_b = common;
@@ -65,6 +51,10 @@ Field noise_field(std::string name, std::string value, std::string_view pass) {
 
 Field derived_field(std::string name, std::string value, std::string_view pass) {
   return {std::move(name), std::move(value), pass, Cause::content, true};
+}
+
+Field incidental_field(std::string name, std::string value, std::string_view pass) {
+  return {std::move(name), std::move(value), pass, Cause::content, true, true};
 }
 
 Field time_field(std::string name, i64 time, std::string_view pass) {
@@ -106,8 +96,22 @@ Pairs pair_by_name(const std::vector<std::string_view>& a, const std::vector<std
   return pairs;
 }
 
+void for_each_difference(std::string_view member, const std::vector<Field>& a, const std::vector<Field>& b,
+                         const Visit& visit) {
+  for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
+    Field absent;
+    if (i == unpaired || j == unpaired) {
+      absent = i == unpaired ? b[j] : a[i];
+      absent.value.clear();
+    }
+    const Field& x = i == unpaired ? absent : a[i];
+    const Field& y = j == unpaired ? absent : b[j];
+    if (x.value != y.value) visit({member, &x, &y});
+  }
+}
+
 void for_each_difference(const Description& a, const Description& b, const Visit& visit) {
-  compare_fields("", a.fields, b.fields, visit);
+  for_each_difference("", a.fields, b.fields, visit);
   const Pairs pairs = pair_by_name({a.members.begin(), a.members.end()}, {b.members.begin(), b.members.end()});
   for (const auto& [i, j] : pairs) {
     if (j == unpaired)
@@ -115,7 +119,7 @@ void for_each_difference(const Description& a, const Description& b, const Visit
     else if (i == unpaired)
       visit({b.members[j], nullptr, &b.member_fields(j).front()});
     else
-      compare_fields(a.members[i], a.member_fields(i), b.member_fields(j), visit);
+      for_each_difference(a.members[i], a.member_fields(i), b.member_fields(j), visit);
   }
   compare_order(a, b, pairs, visit);
 }

@@ -13,15 +13,26 @@ namespace canon {
 enum class Cause : u8 {
   cpu_features,
   toolchain,
+  version,
   dependencies,
   missing_file,
   content,
+  vcs_state,
   build_host,
+  environment,
   build_path,
   timestamp,
+  timezone,
+  locale,
+  random,
+  address,
+  uninitialized,
+  renamed_file,
   link_order,
   member_order,
   line_order,
+  item_order,
+  line_endings,
   permissions,
   stale_digest,
 };
@@ -31,12 +42,14 @@ struct Field {
   std::string value;      // an absent field counts as empty
   std::string_view pass;  // If this pass is off or has declined, the report says so beside a difference.
   Cause cause = Cause::content;
-  bool derived = false;  // It also changes when something else does, so it is no difference of its own.
+  bool derived = false;     // It also changes when something else does, so it is no difference of its own.
+  bool incidental = false;  // It is derived as a rule, but nothing checks that. A report lists it as a likely effect.
 };
 
 Field plain_field(std::string name, std::string value, Cause cause = Cause::content, std::string_view pass = {});
 Field noise_field(std::string name, std::string value, std::string_view pass);
 Field derived_field(std::string name, std::string value, std::string_view pass = {});
+Field incidental_field(std::string name, std::string value, std::string_view pass = {});
 Field time_field(std::string name, i64 time, std::string_view pass);
 Field mode_field(u64 mode);
 
@@ -73,6 +86,8 @@ inline constexpr size_t unpaired = SIZE_MAX;
 std::vector<std::pair<size_t, size_t>> pair_by_name(const std::vector<std::string_view>& a,
                                                     const std::vector<std::string_view>& b);
 
+void for_each_difference(std::string_view member, const std::vector<Field>& a, const std::vector<Field>& b,
+                         const std::function<void(const FieldDifference&)>& visit);
 // The order of the members that both have counts as a field "member order".
 void for_each_difference(const Description& a, const Description& b,
                          const std::function<void(const FieldDifference&)>& visit);

@@ -40,6 +40,7 @@ struct FormOptions {
   bool update_checksums = false;
   u64 keep_layers = 0;
   std::vector<PathPattern> excludes;
+  std::set<Location> excluded_files;  // Only verify sets these, to check what a baseline accepts.
   std::string build_root;
 
   // Whether streams are stored instead of compressed.
@@ -50,8 +51,11 @@ struct FormOptions {
   bool drops_excluded() const { return profile == Profile::compare; }
   bool enables(std::string_view pass) const { return passes.contains(pass); }
   bool runs(const PassInfo& pass) const { return pass.forms.contains(form) && enables(pass.name); }
+  bool excludes_anything() const { return !excludes.empty() || !excluded_files.empty(); }
+  // Every pattern is tried, so that each one knows whether it has matched.
   bool is_excluded(const Location& location) const {
-    return std::ranges::any_of(excludes, [&](const PathPattern& pattern) { return pattern.matches(location); });
+    const auto matches = [&](const PathPattern& pattern) { return pattern.matches(location); };
+    return std::ranges::count_if(excludes, matches) > 0 || excluded_files.contains(location);
   }
   Clock clock() const { return {epoch.value_or(default_epoch), clamp}; }
   // None means stored.

@@ -148,7 +148,7 @@ const std::set<std::string, std::less<>>& Links::debug_file_ids() {
   return debug_file_ids_.get([this] {
     std::set<std::string, std::less<>> ids;
     for_each_entry({this}, [&](const Scope& file, std::string_view name) {
-      if (!policy_.excludes.empty() && policy_.is_excluded(tree_.location(file.entry))) return;
+      if (policy_.excludes_anything() && policy_.is_excluded(tree_.location(file.entry))) return;
       if (is_named_like_a_debug_file(name)) ids.insert(build_id_of(content_of(file)));
       if (!is_named_like_a_debug_package(name)) return;
       const Blob content = content_of(file);

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace re2 {
 class RE2;
@@ -29,7 +30,7 @@ class Regex {
 
   // These find the first match anywhere in the text. `consume` also removes all up to its end from `rest`.
   bool occurs_in(std::string_view text) const;
-  std::optional<Match> search(std::string_view text) const;
+  std::optional<Match> search(std::string_view text, size_t start = 0) const;
   std::optional<Match> consume(std::string_view& rest) const;
 
   // In `replacement`, \1 stands for the first group.
@@ -39,6 +40,18 @@ class Regex {
 
  private:
   std::shared_ptr<const re2::RE2> compiled_;
+};
+
+// Tries many patterns in one pass over a text.
+class RegexSet {
+ public:
+  explicit RegexSet(const std::vector<std::string>& patterns);
+  // The indexes of those that occur in the text, in ascending order.
+  std::vector<size_t> occurring_in(std::string_view text) const;
+
+ private:
+  struct Compiled;
+  std::shared_ptr<const Compiled> compiled_;
 };
 
 }  // namespace canon

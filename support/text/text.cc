@@ -1,6 +1,7 @@
 #include "support/text/text.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 #include <utf8proc.h>
 
 #include <array>
@@ -158,6 +159,20 @@ std::string shortened(std::string_view text, size_t most) {
   if (text.size() <= most) return std::string(text);
   for (int i = 0; i < 3 && most > 0 && (static_cast<u8>(text[most]) & 0xC0U) == 0x80; ++i) --most;
   return std::string(text.substr(0, most)) + "…";
+}
+
+std::optional<std::string> to_utf8(std::string text, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string result(3 * text.size(), '\0');
+  char* in = text.data();
+  char* out = result.data();
+  size_t in_left = text.size();
+  size_t out_left = result.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  result.resize(result.size() - out_left);
+  return in_left == 0 ? std::optional(std::move(result)) : std::nullopt;
 }
 
 }  // namespace canon

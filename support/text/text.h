@@ -56,6 +56,8 @@ std::string counted(u64 count, std::string_view noun);
 std::string printable(std::string_view text);
 // Escapes only the invalid bytes.
 std::string valid_utf8(std::string_view text);
+// The text in UTF-8. None when it is not valid in `encoding`, which is a name that iconv knows.
+std::optional<std::string> to_utf8(std::string text, const char* encoding);
 // At most about `most` bytes, cut between characters.
 std::string shortened(std::string_view text, size_t most);
 

@@ -10,6 +10,7 @@
 #include "tests/fuzz/lists.h"
 #include "tests/laws.h"
 #include "verifier/compare/verify.h"
+#include "verifier/model/baseline.h"
 #include "verifier/reports/reports.h"
 #include "workspace/journal.h"
 
@@ -27,11 +28,15 @@ std::string as_file(const std::string& name, const Blob& content) {
 void explain_halves(const Blob& input) {
   Policy policy = make_policy(Profile::compare);
   policy.max_size = 16 * mib;
-  const Report report =
+  Report report =
       verify(as_file("a", input.slice(0, input.size() / 2)), as_file("b", input.from(input.size() / 2)), policy);
-  if (report.verdict() == Verdict::different && report.differences.empty()) throw std::logic_error("no cause is given");
+  if (report.verdict() == Verdict::different && report.findings.empty()) throw std::logic_error("no cause is given");
   text_report(report, {});
-  for (const ReportWriter write : {json_report, junit_report, markdown_report, html_report}) write(report);
+  for (const ReportWriter write : {json_report, junit_report, markdown_report, html_report, sarif_report})
+    write(report);
+  const Baseline baseline = updated_baseline({}, report);
+  apply_baseline(baseline, report);
+  if (!report.unused.empty()) throw std::logic_error("an entry does not match the finding that it was written for");
 }
 
 // Inputs that another format would claim are of no use to this target.
@@ -52,6 +57,8 @@ bool run_fuzz_target(const std::string& target, const Blob& input) {
     if (target == "config") {
       cli::Arguments arguments;
       cli::apply_config(as_file("config", input), cli::normalize_command(), arguments);
+    } else if (target == "baseline") {
+      updated_baseline(read_baseline(as_file("baseline", input)), {});
     } else if (target == "journal") {
       read_journals(std::string(directory_of(directory_of(as_file(join_path(journal_directory, "0.jsonl"), input)))));
     } else if (target == "deps") {

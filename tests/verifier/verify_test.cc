@@ -2,6 +2,8 @@
 
 #include "support/text/text.h"
 #include "tests/fixtures.h"
+#include "tests/verifier/roots.h"
+#include "verifier/model/entries.h"
 #include "verifier/reports/reports.h"
 
 namespace canon::test {
@@ -16,7 +18,7 @@ class Noise : public OnFixture {};
 TEST_P(Noise, IsEquivalentAndNamed) {
   const Report report = verify_fixture(GetParam(), 'a', 'b');
   EXPECT_EQ(report.verdict(), Verdict::equivalent);
-  EXPECT_TRUE(report.differences.empty());
+  EXPECT_TRUE(report.findings.empty());
   EXPECT_FALSE(report.noise.empty());
   EXPECT_THAT(report.warnings, testing::IsEmpty());
 }
@@ -41,13 +43,15 @@ INSTANTIATE_TEST_SUITE_P(Fixtures, Noise, testing::ValuesIn(fixtures("noise")), 
 
 class Real : public OnFixture {};
 
-TEST_P(Real, GetsItsOneCause) {
+TEST_P(Real, GetsItsCauses) {
   for (const Report& report : {verify_fixture(GetParam(), 'a', 'b'), verify_fixture(GetParam(), 'b', 'a')}) {
     const std::string text = text_report(report, {});
     std::set<std::string_view> causes;
-    for (const Difference& difference : report.differences) causes.insert(cause_name(difference.cause));
+    for (const Difference& difference : differences_of(report)) causes.insert(cause_name(difference.cause));
     EXPECT_EQ(report.verdict(), Verdict::different);
     EXPECT_THAT(causes, testing::ElementsAre(GetParam().setting("cause"))) << text;
+    const std::vector<std::string> roots = GetParam().words(GetParam().setting("roots").empty() ? "cause" : "roots");
+    EXPECT_THAT(root_causes(report.findings), testing::UnorderedElementsAreArray(roots)) << text;
     EXPECT_THAT(text, HasSubstr(GetParam().required_setting("mentions")));
     EXPECT_LT(split_lines(text).size(), 40);
   }
@@ -74,8 +78,8 @@ TEST_F(Verify, ListsOneDifferenceInManyPackagesOnceAndCountsThem) {
      "done;"
      "cp a/1.deb a/same.deb; cp a/1.deb b/same.deb");
   const Report report = directories();
-  ASSERT_EQ(report.differences.size(), 1);
-  EXPECT_THAT(report.differences[0].paths,
+  ASSERT_EQ(differences_of(report).size(), 1);
+  EXPECT_THAT(differences_of(report)[0].paths,
               testing::ElementsAre(Location("1.deb").member("file"), Location("2.deb").member("file"),
                                    Location("3.deb").member("file")));
   EXPECT_THAT(text_report(report, {}), HasSubstr("1 identical, 0 equivalent, 3 different, 0 missing"));

@@ -2,15 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "formats/binary/elf/debug_links.h"
 #include "formats/document/digest_list.h"
+#include "normalizers/engine/engine.h"
 #include "normalizers/shared/build_id_paths.h"
 #include "normalizers/shared/entries.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
-#include "verifier/causes/causes.h"
+#include "verifier/compare/renames.h"
+#include "verifier/detect/bytes.h"
+#include "verifier/detect/detect.h"
 
 namespace canon {
 namespace {
@@ -42,6 +46,20 @@ bool only_one_follows(const Node& a, const Node& b) {
   return a.follows_members != b.follows_members && without_digests(a) == without_digests(b);
 }
 
+Finding stale_digest(std::string_view rule, std::string summary) {
+  Finding finding(rule, Cause::stale_digest, std::move(summary));
+  finding.certainty =
+      Certainty::likely;  // No baseline may accept a false digest, since any other could take its place.
+  return finding;
+}
+
+// The parts that were paired although their names differ.
+struct RenamedParts {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  std::unordered_set<std::string> names;
+  RenamedDirectories directories;
+};
+
 class Explainer {
  public:
   Explainer(const Policy& policy, Explanation& out)
@@ -52,13 +70,20 @@ class Explainer {
     if (same_output && ((!a.changed() && !b.changed()) || a.input == b.input)) return;
     if (a.excluded && b.excluded) return out_.add_excluded(path);
     if (a.format == "elf" && b.format == "elf") note_build_ids(a, b);
+    const size_t findings = out_.findings_added();
+    compare_differing(a, b, path, same_output);
+    out_.note_changed_file(a.input, b.input, findings);
+  }
+
+ private:
+  void compare_differing(const Node& a, const Node& b, const Location& path, bool same_output) {
     if (!same_output && a.format == "elf" && b.format == "elf" && add_unmatched_id(a, b, path)) return;
     if (same_output && (a.follows_members || b.follows_members)) return add_noise_of_lists(a, b, path);
     if (!same_output && a.without_values && b.without_values)
       return compare_lists(*a.without_values, *b.without_values, path);
     if (a.input == b.input && (a.follows_members || b.follows_members)) {
-      return out_.add(path, {Cause::stale_digest, "both sides list the same digests, but the listed files differ",
-                             usual_fix(Cause::stale_digest)});
+      return out_.add(path,
+                      stale_digest("list.unchanged", "both sides list the same digests, but the listed files differ"));
     }
     const size_t findings = out_.findings_added();
     const size_t noise = out_.noise_added();
@@ -75,7 +100,6 @@ class Explainer {
     if (same_output && out_.noise_added() == noise) name_reencoding(a, b, path);
   }
 
- private:
   void add_noise_of_lists(const Node& a, const Node& b, const Location& path) {
     for (const auto& [pass, field] : Edits::noise_between(a.edits, b.edits, true))
       out_.add_noise(path, pass, field.name, field.remark);
@@ -84,9 +108,12 @@ class Explainer {
   }
 
   void compare_lists(const Blob& a, const Blob& b, const Location& path) {
-    if (a != b) return out_.add(path, explain_content(a, b, [] { return std::vector<Region>(); }));
-    out_.add_effect(path, {Cause::stale_digest, "the two lists record other digests, sizes or times for the same files",
-                           usual_fix(Cause::stale_digest)});
+    if (a != b)
+      return out_.add(path, explain_content({a, b, path.steps().back(), [] { return std::vector<Region>(); }}));
+    Finding finding("list.values", Cause::stale_digest,
+                    "the two lists record other digests, sizes or times for the same files");
+    finding.follows = Follows::neighbors;
+    out_.add(path, std::move(finding));
   }
 
   // Returns whether that is the only difference.
@@ -100,10 +127,11 @@ class Explainer {
     const elf::Reader file(lost.output);
     const elf::Note id = *file.build_id();
     if (lost.output.patched(id.offset, std::string(id.value.size(), '\0')) != found.output) return false;
-    out_.add(path,
-             {Cause::stale_digest,
-              fmt::format("in {}, none of the debug files has the build-id of this file", is_unmatched(a) ? "A" : "B"),
-              "keep each program together with the debug file of its own build"});
+    Finding finding = stale_digest(
+        "elf.unmatched-id",
+        fmt::format("in {}, none of the debug files has the build-id of this file", is_unmatched(a) ? "A" : "B"));
+    finding.fix = "keep each program together with the debug file of its own build";
+    out_.add(path, std::move(finding));
     return true;
   }
 
@@ -115,22 +143,52 @@ class Explainer {
   }
 
   void compare_containers(const Node& a, const Node& b, const Location& path, bool same_output) {
-    const std::unordered_set<std::string> renamed = compare_parts(a.parts, b.parts, path, same_output);
+    const RenamedParts renamed = compare_parts(a.parts, b.parts, path, same_output);
     if (same_output) return;
-    for_each_difference(a.document->describe(policy_), b.document->describe(policy_),
-                        [&](const FieldDifference& difference) {
-                          if (difference.either().derived || renamed.contains(std::string(difference.member))) return;
-                          // The parts were paired by their labels, so only a file without a partner is missing.
-                          const std::string member(difference.member);
-                          if (a.labelled_members.contains(member) || b.labelled_members.contains(member) ||
-                              difference.either().name == "member order") {
-                            if (!a.labelled_members.empty() && (difference.a == nullptr || difference.b == nullptr ||
-                                                                difference.a->name == "target" || member.empty()))
-                              return;
-                          }
-                          out_.add(path.member(difference.member),
-                                   explain_field(difference, find_decline(a, b, difference.either().pass)));
-                        });
+    const Description x = a.document->describe(policy_);
+    const Description y = b.document->describe(policy_);
+    const auto add = [&](const FieldDifference& difference) {
+      const Field& field = difference.either();
+      Findings findings =
+          field.derived && !field.incidental ? Findings() : explain_field(difference, find_decline(a, b, field.pass));
+      for (Finding& finding : findings) {
+        if (!field.incidental) continue;
+        finding.follows = Follows::neighbors;
+        finding.certainty = Certainty::likely;
+      }
+      out_.add(path.member(difference.member), std::move(findings));
+    };
+    for_each_difference(x, y, [&](const FieldDifference& difference) {
+      const std::string member(difference.member);
+      const bool is_alone = difference.a == nullptr || difference.b == nullptr;
+      if (renamed.names.contains(member) || (is_alone && renamed.directories.contains(member))) return;
+      // The parts were paired by their labels, so only a file without a partner is missing.
+      const bool is_labelled = a.labelled_members.contains(member) || b.labelled_members.contains(member) ||
+                               difference.either().name == "member order";
+      if (is_labelled && !a.labelled_members.empty() && (is_alone || difference.a->name == "target" || member.empty()))
+        return;
+      add(difference);
+    });
+    compare_renamed_fields(x, y, renamed, add);
+  }
+
+  static void compare_renamed_fields(const Description& a, const Description& b, const RenamedParts& renamed,
+                                     const std::function<void(const FieldDifference&)>& add) {
+    if (renamed.pairs.empty()) return;
+    const auto by_name = [](const Description& description) {
+      std::unordered_map<std::string_view, size_t> indexes;
+      for (size_t i = 0; i < description.members.size(); ++i) indexes.emplace(description.members[i], i);
+      return indexes;
+    };
+    const auto in_a = by_name(a);
+    const auto in_b = by_name(b);
+    for (const auto& [x, y] : renamed.pairs) {
+      if (!in_a.contains(x) || !in_b.contains(y)) continue;
+      for_each_difference(x, a.member_fields(in_a.at(x)), b.member_fields(in_b.at(y)),
+                          [&](const FieldDifference& difference) {
+                            if (difference.either().name != "stored name") add(difference);
+                          });
+    }
   }
 
   // The outputs are equal, and so was every value that a pass recorded. What is left is how the content was written.
@@ -152,10 +210,12 @@ class Explainer {
     return nullptr;
   }
 
-  // Returns the names of debug files that were paired although their build-ids, and so their names, differ.
-  std::unordered_set<std::string> compare_parts(const std::vector<Node>& a, const std::vector<Node>& b,
-                                                const Location& path, bool same_output) {
-    std::array<std::vector<const Node*>, 2> debug_files;
+  using LoneParts = std::array<std::vector<const Node*>, 2>;
+
+  RenamedParts compare_parts(const std::vector<Node>& a, const std::vector<Node>& b, const Location& path,
+                             bool same_output) {
+    LoneParts debug_files;
+    LoneParts others;
     const auto is_stale = [](const Node& part) { return has_refusal(part, Notice::Kind::stale); };
     const bool has_false_digest = std::ranges::any_of(a, is_stale) != std::ranges::any_of(b, is_stale);
     for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
@@ -164,24 +224,44 @@ class Explainer {
         if (same_output && a[i].output != b[j].output) continue;         // These two are not counterparts after all.
         compare(a[i], b[j], path.member(a[i].name));
       } else if (const Node& alone = i == unpaired ? b[j] : a[i]; !alone.label.empty() && !same_output) {
-        const Field type;
-        out_.add(path.member(alone.name),
-                 explain_field({"", i == unpaired ? nullptr : &type, i == unpaired ? &type : nullptr}, nullptr));
-      } else if (without_build_id(alone.name) != alone.name) {
-        debug_files.at(i == unpaired ? 1 : 0).push_back(&alone);
+        out_.add(path.member(alone.name), explain_missing(j == unpaired));
+      } else if (!alone.excluded) {
+        (without_build_id(alone.name) != alone.name ? debug_files : others).at(i == unpaired ? 1 : 0).push_back(&alone);
       }
     }
-    std::unordered_set<std::string> renamed;
-    if (debug_files[0].size() != debug_files[1].size()) return renamed;
-    for (auto& files : debug_files)
-      std::ranges::stable_sort(files, {},
-                               [](const Node* file) { return std::pair(file->output.size(), file->output); });
-    for (size_t i = 0; i < debug_files[0].size(); ++i) {
-      const size_t findings = out_.findings_added();
-      compare(*debug_files[0][i], *debug_files[1][i], path.member(debug_files[0][i]->name));
-      if (out_.findings_added() > findings) renamed.insert({debug_files[0][i]->name, debug_files[1][i]->name});
-    }
+    RenamedParts renamed;
+    compare_debug_files(debug_files, path, renamed);
+    if (!same_output) compare_renamed(others, path, renamed);
     return renamed;
+  }
+
+  // Their names differ because their build-ids do.
+  void compare_debug_files(LoneParts& files, const Location& path, RenamedParts& renamed) {
+    if (files[0].size() != files[1].size()) return;
+    for (auto& side : files)
+      std::ranges::stable_sort(side, {}, [](const Node* file) { return std::pair(file->output.size(), file->output); });
+    for (size_t i = 0; i < files[0].size(); ++i) {
+      const size_t findings = out_.findings_added();
+      compare(*files[0][i], *files[1][i], path.member(files[0][i]->name));
+      if (out_.findings_added() > findings) renamed.names.insert({files[0][i]->name, files[1][i]->name});
+    }
+  }
+
+  void compare_renamed(const LoneParts& parts, const Location& path, RenamedParts& renamed) {
+    if (parts[0].empty() || parts[1].empty()) return;
+    std::array<std::vector<LoneFile>, 2> files;
+    for (size_t side = 0; side < 2; ++side) {
+      for (const Node* part : parts.at(side)) files.at(side).push_back({part->name, identity_of(part->output)});
+    }
+    for (const auto& [i, j] : pair_renamed(files[0], files[1])) {
+      const Node& a = *parts[0][i];
+      const Node& b = *parts[1][j];
+      compare(a, b, path.member(a.name));
+      out_.add(path.member(a.name), explain_rename(a.name, b.name, a.output == b.output));
+      renamed.pairs.emplace_back(a.name, b.name);
+      renamed.names.insert({a.name, b.name});
+      renamed.directories.add(a.name, b.name);
+    }
   }
 
   // None when the format cannot read these bytes.
@@ -207,7 +287,7 @@ class Explainer {
       return out_.add(path, std::move(finding));
     }
     if (a.handler != b.handler && a.handler != nullptr && b.handler != nullptr) {
-      Finding finding(Cause::content, "the format differs");
+      Finding finding("file.format", Cause::content, "the format differs");
       finding.sides(std::string(a.handler->name), std::string(b.handler->name));
       return out_.add(path, std::move(finding));
     }
@@ -219,10 +299,14 @@ class Explainer {
     if (x == y) return;
     const Handler* leaf = a.handler != nullptr && !a.handler->is_container ? a.handler : nullptr;
     if (alike && compare_fields(leaf, x, y, path)) return;
-    out_.add(path, explain_content(x, y, [&] {
-               const std::unique_ptr<Document> document = reread(leaf, x);
-               return document ? document->describe(policy_).regions : std::vector<Region>();
-             }));
+    const auto regions = [&] {
+      const std::unique_ptr<Document> document = reread(leaf, x);
+      return document ? document->describe(policy_).regions : std::vector<Region>();
+    };
+    Findings findings = explain_content({x, y, path.steps().back(), regions});
+    const std::string build_id = a.format == "elf" ? build_id_of(a.input) : "";
+    for (Finding& finding : findings) finding.build_id = build_id;
+    out_.add(path, std::move(findings));
   }
 
   // Whether named fields account for the whole difference.
@@ -231,14 +315,16 @@ class Explainer {
     const Description first = x ? x->describe(policy_) : Description();
     const std::unique_ptr<Document> y = first.is_complete ? reread(handler, b) : nullptr;
     if (!y) return false;
-    std::optional<Finding> finding;
+    Findings findings;
     bool is_explained = true;
     for_each_difference(first, y->describe(policy_), [&](const FieldDifference& difference) {
       is_explained = is_explained && !difference.either().derived;
-      finding = explain_field(difference, nullptr);
+      append(findings, explain_field(difference, nullptr));
     });
-    if (is_explained && finding) out_.add(path, *finding);
-    return is_explained && finding;
+    if (!is_explained || findings.empty()) return false;
+    for (Finding& finding : findings) finding.is_metadata = false;
+    out_.add(path, std::move(findings));
+    return true;
   }
 
   // Returns false unless both files are containers that canon can open, but not write.
@@ -253,20 +339,28 @@ class Explainer {
     ++read_only_depth_;
     compare_containers(x, y, path, false);
     --read_only_depth_;
-    if (out_.findings_added() > findings) return true;
+    if (out_.findings_added() > findings) return add_unexamined_container(path);
     for_each_difference(x.document->describe(policy_), y.document->describe(policy_),
                         [&](const FieldDifference& difference) {
                           out_.add(path.member(difference.member), explain_field(difference, nullptr));
                         });
-    if (out_.findings_added() > findings) return true;
+    if (out_.findings_added() > findings) return add_unexamined_container(path);
     Finding finding = explain_bytes(a.input, b.input, {});
     finding.summary = "the members are equivalent, but canon does not rewrite this kind of container";
     out_.add(path, std::move(finding));
     return true;
   }
 
+  bool add_unexamined_container(const Location& path) {
+    Finding finding =
+        consequence("container.bytes", "the container's own bytes differ, and canon compares only its members");
+    finding.follows = Follows::neighbors;
+    out_.add(path, std::move(finding));
+    return true;
+  }
+
   void add_stale_values(const Node& a, const Node& b, const Location& path) {
-    Finding finding(Cause::stale_digest, "a recorded digest or table is false", usual_fix(Cause::stale_digest));
+    Finding finding = stale_digest("file.false-digest", "a recorded digest or table is false");
     if (has_refusal(a, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::a, a.refusal()->reason});
     if (has_refusal(b, Notice::Kind::stale)) finding.evidence.push_back({Evidence::Kind::b, b.refusal()->reason});
     if (!finding.evidence.empty()) out_.add(path, std::move(finding));

@@ -1,6 +1,7 @@
 // Compares the nodes of two files. It only explains: the verdict comes from the canonical bytes alone.
 #pragma once
 
+#include "normalizers/engine/node.h"
 #include "verifier/model/explanation.h"
 
 namespace canon {

@@ -8,9 +8,11 @@
 #include "support/os/parallel.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
-#include "verifier/causes/causes.h"
+#include "verifier/compare/build_records.h"
 #include "verifier/compare/explain.h"
+#include "verifier/compare/renames.h"
 #include "verifier/compare/upload.h"
+#include "verifier/detect/detect.h"
 #include "workspace/directory.h"
 
 namespace canon {
@@ -29,15 +31,11 @@ struct PairResult {
 
   explicit PairResult(Location where = {}) : location(std::move(where)) { file.path = location.text(); }
 
-  void add_difference(Finding finding, Verdict verdict = Verdict::different) {
-    explanation.add(location, std::move(finding));
+  void add_differences(Findings findings, Verdict verdict = Verdict::different) {
+    explanation.add(location, std::move(findings));
     file.verdict = verdict;
   }
-  void add_missing(bool is_in_a) {
-    const Field type;
-    add_difference(explain_field({"", is_in_a ? &type : nullptr, is_in_a ? nullptr : &type}, nullptr),
-                   Verdict::missing);
-  }
+  void add_missing(bool is_in_a) { add_differences({explain_missing(is_in_a)}, Verdict::missing); }
   void mark_excluded() {
     counts = is_content = false;
     explanation.add_excluded(location);
@@ -71,6 +69,11 @@ void compare_contents(const Both<std::string>& paths, const std::function<Node(s
   if (is_identical && is_equivalent) return;
   result.file.verdict = is_equivalent ? Verdict::equivalent : Verdict::different;
   explain(nodes[0], nodes[1], result.location, policy, result.explanation);
+  if (result.file.is_package && !is_equivalent) {
+    const std::string build =
+        if_readable([&] { return handler->facts(inputs[0]); }).value_or(Facts())[std::string(build_fact)];
+    result.explanation.set_source_package(build.substr(0, build.find(' ')));
+  }
   for (size_t i = 0; i < 2; ++i) {
     for (const Notice& notice : nodes.at(i).notices) {
       if (notice.kind == Notice::Kind::declined) continue;
@@ -131,6 +134,7 @@ class DirectoryComparison {
     const auto combined = [&](size_t pair) { return std::max(level_of(pair, 0), level_of(pair, 1)); };
     visit_in_link_order(pairs_.size(), combined, visit, [this] { return take_outdated(); });
     drop_merged_files(results);
+    compare_renamed(results);
     return results;
   }
 
@@ -178,6 +182,55 @@ class DirectoryComparison {
         results[pair].file.verdict = Verdict::equivalent;
       }
     }
+  }
+
+  // The verdicts of both names stay "missing", and the findings stand under the name in A.
+  void compare_renamed(std::vector<PairResult>& results) const {
+    Both<std::vector<size_t>> lone;
+    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+      const size_t side = pairs_[pair][0] != unpaired ? 0 : 1;
+      if (results[pair].file.verdict == Verdict::missing &&
+          directories_.at(side)->entries()[pairs_[pair].at(side)].kind == FileKind::regular &&
+          !plan_of(side).is_renamable(pairs_[pair].at(side)))
+        lone.at(side).push_back(pair);
+    }
+    if (lone[0].empty() || lone[1].empty()) return;
+    RenamedDirectories renamed;
+    for (const auto& [i, j] : pair_renamed(lone_files(0, lone), lone_files(1, lone))) {
+      PairResult& in_a = results[lone[0][i]];
+      PairResult& in_b = results[lone[1][j]];
+      in_a = PairResult(in_a.location);
+      in_a.attempt([&, entries = Both<size_t>{pairs_[lone[0][i]][0], pairs_[lone[1][j]][1]}] {
+        compare_present(entries, in_a);
+      });
+      in_a.add_differences({explain_rename(in_a.file.path, in_b.file.path, in_a.file.verdict < Verdict::different)},
+                           Verdict::missing);
+      in_b.explanation = {};
+      in_b.file.partner = in_a.file.path;
+      renamed.add(in_a.file.path, in_b.file.path);
+    }
+    for (PairResult& result : results) {
+      if (result.file.verdict != Verdict::missing || result.is_content || !renamed.contains(result.file.path)) continue;
+      result = PairResult(result.location);
+      result.counts = false;
+    }
+  }
+
+  // Only a file of a size that the other side has too is read.
+  std::vector<LoneFile> lone_files(size_t side, const Both<std::vector<size_t>>& lone) const {
+    const auto size_of = [&](size_t of_side, size_t pair) {
+      return directories_.at(of_side)->status(pairs_[pair].at(of_side)).st_size;
+    };
+    std::set<i64> other_sizes;
+    for (const size_t pair : lone.at(1 - side)) other_sizes.insert(size_of(1 - side, pair));
+    const Directory& directory = *directories_.at(side);
+    std::vector<LoneFile> files;
+    for (const size_t pair : lone.at(side)) {
+      const size_t entry = pairs_[pair].at(side);
+      const auto file = other_sizes.contains(size_of(side, pair)) ? directory.open(entry) : std::nullopt;
+      files.push_back({directory.name(entry), file ? identity_of(file->content) : ""});
+    }
+    return files;
   }
 
   // The pairs in which a list has to follow its files, on either side.
@@ -236,7 +289,7 @@ class DirectoryComparison {
     }
     bool differs = false;
     const auto add = [&](const FieldDifference& difference) {
-      if (!std::exchange(differs, true) || is_same_kind) result.add_difference(explain_field(difference, nullptr));
+      if (!std::exchange(differs, true) || is_same_kind) result.add_differences(explain_field(difference, nullptr));
     };
     for_each_difference(describe(a, entries[0]), describe(b, entries[1]), add);
     if (differs || a.status(entries[0]).st_mode == b.status(entries[1]).st_mode) return;
@@ -253,15 +306,16 @@ class DirectoryComparison {
 void hold_to_digests(const Both<std::string>& lists, const Both<std::string>& paths,
                      const Both<const std::vector<RecordedDigest>*>& recorded, PairResult& result) {
   const Both<Blob> contents = read_both(paths);
-  Finding finding(Cause::stale_digest, "the file on disk is not the one that its list records",
-                  "put each .changes or .buildinfo file in a directory with the files of its own build");
+  Finding finding("upload.false-digest", Cause::stale_digest, "the file on disk is not the one that its list records");
+  finding.fix = "put each .changes or .buildinfo file in a directory with the files of its own build";
+  finding.certainty = Certainty::likely;
   for (size_t side = 0; side < 2; ++side) {
     const RecordedDigest* wrong = find_false_digest(*recorded.at(side), contents.at(side));
     if (wrong == nullptr) continue;
     finding.evidence.push_back({side == 0 ? Evidence::Kind::a : Evidence::Kind::b,
                                 fmt::format("{} records {}, {} bytes", lists.at(side), wrong->digest, wrong->size)});
   }
-  if (!finding.evidence.empty()) result.add_difference(std::move(finding));
+  if (!finding.evidence.empty()) result.add_differences({finding});
 }
 
 std::vector<PairResult> compare_uploads(const Both<std::string>& lists, const Both<Upload>& uploads,
@@ -326,6 +380,7 @@ Report verify(const std::string& a, const std::string& b, Policy policy) {
   const std::optional<Upload> first = has_directories ? std::nullopt : upload(a);
   const std::optional<Upload> second = first ? upload(b) : std::nullopt;
   report.many_files = has_directories || second;
+  report.directory = has_directories ? std::string_view(a) : directory_of(a);
   std::vector<PairResult> results;
   if (has_directories) {
     results = DirectoryComparison({a, b}, policy).run();
@@ -339,8 +394,8 @@ Report verify(const std::string& a, const std::string& b, Policy policy) {
     report.warnings.insert(report.warnings.end(), result.warnings.begin(), result.warnings.end());
     builder.add(std::move(result.explanation));
   }
-  builder.finish();
-  if (report.files.empty() && std::ranges::none_of(results, &PairResult::is_content)) {
+  builder.finish(has_directories || report.verdict() != Verdict::different ? Findings() : compare_build_records(a, b));
+  if (report.files.empty() && policy.excluded_files.empty() && std::ranges::none_of(results, &PairResult::is_content)) {
     throw Failure(fmt::format("nothing to compare: {} and {} have no files{}", a, b,
                               report.excluded.empty() ? "" : " that --exclude leaves in"));
   }

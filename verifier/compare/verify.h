@@ -1,5 +1,6 @@
 #pragma once
 
+#include "normalizers/engine/policy.h"
 #include "verifier/model/report.h"
 
 namespace canon {

@@ -1,8 +1,7 @@
 #include "verifier/model/explanation.h"
 
-#include <fmt/core.h>
-
 #include "normalizers/engine/registry.h"
+#include "support/digest.h"
 
 namespace canon {
 namespace {
@@ -14,33 +13,27 @@ Noise& entry_for(std::vector<Noise>& noise, std::string_view pass, std::string_v
   return *found;
 }
 
-std::string identity_of(const Finding& finding) {
-  std::string identity = fmt::format("{}\n{}\n{}", cause_name(finding.cause), finding.fix, finding.key);
-  if (!finding.key.empty()) return identity;
-  identity += finding.summary;
-  for (const Evidence& evidence : finding.evidence) identity += "\n" + evidence.line();
-  return identity;
-}
-
 }  // namespace
 
 void Explanation::add(const Location& path, Finding finding) {
-  ++findings_added_;
-  const auto [known, is_new] = finding_of_.try_emplace(path, findings_.size());
-  if (is_new) {
-    findings_.emplace_back(path, std::move(finding));
-    return;
-  }
-  Finding& kept = findings_[known->second].second;
-  if (finding.cause < kept.cause) std::swap(finding, kept);
-  if (!kept.key.empty()) kept.key += identity_of(finding);
-  kept.note("also, " + finding.summary);
-  kept.evidence.insert(kept.evidence.end(), finding.evidence.begin(), finding.evidence.end());
+  finding.path = path;
+  findings_.push_back(std::move(finding));
 }
 
-void Explanation::add_effect(const Location& path, Finding finding) {
-  ++findings_added_;
-  effects_.push_back({std::move(finding), {path}});
+void Explanation::add(const Location& path, Findings findings) {
+  for (Finding& finding : findings) add(path, std::move(finding));
+}
+
+void Explanation::set_source_package(const std::string& name) {
+  for (Finding& finding : findings_) finding.source_package = name;
+}
+
+void Explanation::note_changed_file(const Blob& a, const Blob& b, size_t first_finding) {
+  constexpr u64 largest = 16 * mib;
+  if (first_finding == findings_.size() || std::max(a.size(), b.size()) > largest) return;
+  ChangedFile& file = changed_files_.emplace_back(ChangedFile{first_finding, {a.size(), b.size()}, {}});
+  for (const Hash hash : {Hash::md5, Hash::sha1, Hash::sha256})
+    file.digests.emplace_back(digest(hash, a), digest(hash, b));
 }
 
 void Explanation::add_noise(const Location& path, std::string_view pass, std::string_view what,
@@ -51,22 +44,21 @@ void Explanation::add_noise(const Location& path, std::string_view pass, std::st
 }
 
 void ReportBuilder::add(Explanation explanation) {
-  for (auto& [path, finding] : explanation.findings_) {
-    const auto [known, is_new] = entry_of_.try_emplace(identity_of(finding), report_.differences.size());
-    if (is_new) report_.differences.push_back({std::move(finding), {}});
-    report_.differences[known->second].paths.push_back(std::move(path));
+  for (ChangedFile& file : explanation.changed_files_) {
+    file.finding += report_.findings.size();
+    changed_files_.push_back(std::move(file));
   }
+  std::ranges::move(explanation.findings_, std::back_inserter(report_.findings));
   for (const Noise& noise : explanation.noise_) {
     std::vector<Location>& paths = entry_for(report_.noise, noise.pass, noise.what, noise.remark).paths;
     paths.insert(paths.end(), noise.paths.begin(), noise.paths.end());
   }
-  std::ranges::move(explanation.effects_, std::back_inserter(effects_));
   for (const auto& [id, has_debug_info] : explanation.build_ids_) build_ids_[id] |= has_debug_info;
   report_.excluded.insert(report_.excluded.end(), explanation.excluded_.begin(), explanation.excluded_.end());
 }
 
-void ReportBuilder::finish() {
-  if (report_.differences.empty()) report_.differences = std::move(effects_);
+void ReportBuilder::finish(const Findings& context) {
+  link_effects(report_.findings, changed_files_, context);
   const bool has_all_debug_info = std::ranges::all_of(build_ids_, [](const auto& id) { return id.second; });
   for (Noise& noise : report_.noise) {
     const bool is_build_id = noise.pass == build_id_pass.name;
@@ -76,9 +68,6 @@ void ReportBuilder::finish() {
     noise.is_left_by_normalize =
         !has_counterpart && std::ranges::find(all_passes(), noise.pass, &PassInfo::name)->effect == Effect::discards;
   }
-  std::ranges::stable_sort(report_.differences, [](const Difference& a, const Difference& b) {
-    return std::pair(a.cause, b.paths.size()) < std::pair(b.cause, a.paths.size());
-  });
   std::ranges::sort(report_.noise, {}, &Noise::pass);
 }
 

@@ -1,36 +1,10 @@
-// What verify found. Strings hold raw bytes from artifacts; each writer escapes them.
+// What verify found.
 #pragma once
 
-#include "normalizers/engine/engine.h"
+#include "normalizers/engine/form.h"
+#include "verifier/model/finding.h"
 
 namespace canon {
-
-struct Evidence {
-  enum class Kind : u8 { note, a, b, removed, added, context };
-  Kind kind;
-  std::string text;
-
-  // With its label, such as "A: " or "+".
-  std::string line() const;
-};
-
-// Why one file differs.
-struct Finding {
-  Cause cause = Cause::content;
-  std::string summary;
-  std::vector<Evidence> evidence;
-  std::string fix;
-  std::string key;  // Files with one cause and key share an entry. Empty: the summary and evidence must be equal.
-
-  Finding(Cause why, std::string what, std::string remedy = {})
-      : cause(why), summary(std::move(what)), fix(std::move(remedy)) {}
-  void note(std::string text) { evidence.push_back({Evidence::Kind::note, std::move(text)}); }
-  void sides(std::string a, std::string b);
-};
-
-struct Difference : Finding {
-  std::vector<Location> paths;
-};
 
 struct Noise {
   std::string_view pass;
@@ -40,35 +14,52 @@ struct Noise {
   bool is_left_by_normalize = false;
 };
 
-enum class Verdict : u8 { identical, equivalent, different, missing };
+enum class Verdict : u8 { identical, equivalent, accepted, different, missing };
 
 struct FileVerdict {
   std::string path;
   Verdict verdict = Verdict::identical;
   bool is_package = false;
   std::string error;  // It could not be compared, and counts as different.
+  std::string
+      partner;  // For a file that only B has, its name in A if it was renamed. The findings are under that name.
+};
+
+// One entry of a baseline.
+struct KnownDifference {
+  std::string path;  // a glob
+  std::string rule;
+  std::string subject;
+  std::string reason;
+  size_t first_line = 0;
+  size_t last_line = 0;
 };
 
 struct Report {
   std::string a;
   std::string b;
+  std::string directory;  // With many files, their paths start here on side A.
   int form = current_form;
   bool bitwise = false;
   bool many_files = false;
+  bool has_baseline = false;
   std::vector<FileVerdict> files;
-  std::vector<Difference> differences;
+  Findings findings;
   std::vector<Noise> noise;
   std::vector<Location> excluded;
+  std::vector<KnownDifference> unused;
   std::vector<std::string> warnings;
 
   Verdict verdict() const;
   bool passes(Verdict verdict) const {
-    return verdict == Verdict::identical || (verdict == Verdict::equivalent && !bitwise);
+    return verdict < Verdict::different && (verdict != Verdict::equivalent || !bitwise);
   }
+  bool passes() const;
   size_t count(Verdict verdict) const;
+  // The index of the root cause behind a finding, which may be that finding itself.
+  size_t root_of(size_t finding) const;
 };
 
-std::string_view cause_name(Cause cause);
 std::string_view verdict_name(Verdict verdict);
 
 }  // namespace canon

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t most_entries = 25;
 constexpr size_t most_children = 300;
+constexpr size_t most_open = 20;
 
 constexpr std::string_view page_start = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -19,7 +20,7 @@ constexpr std::string_view page_start = R"(<!DOCTYPE html>
 )";
 
 constexpr std::string_view style_sheet =
-#include <style_sheet.inc>
+#include <style.css.inc>
     ;
 
 std::string code(std::string_view text) { return "<code>" + escape_markup(text) + "</code>"; }
@@ -42,7 +43,7 @@ std::string side_by_side(std::span<const Evidence> evidence) {
                : "<td></td>";
   };
   while (!evidence.empty()) {
-    for (const Evidence& line : take(note, context))
+    for (const Evidence& line : take(note, place))
       rows += fmt::format(R"(<tr><td colspan="2">{}</td></tr>)", escape_markup(line.text));
     const std::span left = take(a, removed);
     const std::span right = take(b, added);
@@ -55,22 +56,34 @@ std::string side_by_side(std::span<const Evidence> evidence) {
                                     has_sides ? "<tr><th>A</th><th>B</th></tr>" : "", rows);
 }
 
-std::string card(const Difference& difference) {
+std::string some_evidence(const std::vector<Evidence>& evidence, size_t most) {
+  size_t count = std::min(most, evidence.size());
+  if (count < evidence.size() && evidence[count].kind == Evidence::Kind::b) ++count;
+  const std::string table = side_by_side(std::span(evidence).first(count));
+  return count == evidence.size()
+             ? table
+             : table + fmt::format(R"(<p class="soft">and {}</p>)", counted(evidence.size() - count, "more line"));
+}
+
+std::string card(const Entry& entry) {
   constexpr size_t most_evidence = 6;
-  const size_t count = std::min(most_evidence, difference.evidence.size());
-  std::string html =
-      fmt::format("<article><p>{} {}</p><p>{}</p>{}", cause_tag(difference.cause), code(places(difference.paths)),
-                  escape_markup(difference.summary), side_by_side(std::span(difference.evidence).first(count)));
-  if (count < difference.evidence.size())
-    html +=
-        fmt::format(R"(<p class="soft">{} under Files</p>)", counted(difference.evidence.size() - count, "more line"));
-  if (!difference.fix.empty()) html += "<p><b>Fix:</b> " + escape_markup(difference.fix) + "</p>";
+  const Finding& first = entry.first();
+  std::string html = fmt::format("<article><p>{} {}</p><p>{}</p>{}", cause_tag(first.cause), code(places(entry.paths)),
+                                 escape_markup(summary_of(first)), some_evidence(entry.evidence(), most_evidence));
+  if (!first.fix.empty()) html += "<p><b>Fix:</b> " + escape_markup(first.fix) + "</p>";
+  if (!entry.effects.empty()) {
+    html += fmt::format("<details><summary>{}</summary><div class=\"inner\">", counted(entry.effects.size(), "effect"));
+    for (const Group& effect : entry.effects)
+      html += fmt::format("<p>{}</p>{}", escape_markup(effect_line(effect, entry)),
+                          some_evidence(effect.evidence(), most_evidence));
+    html += "</div></details>";
+  }
   return html + "</article>\n";
 }
 
 struct Branch {
   std::map<std::string_view, Branch> children;
-  const Difference* difference = nullptr;
+  std::vector<const Finding*> findings;
   std::vector<std::string_view> passes;
   bool differs = false;  // it, or something in it
 
@@ -84,31 +97,36 @@ struct Branch {
   }
 };
 
-std::string details_of(const Difference& difference, const Location& path) {
-  const bool is_first = path == difference.paths[0];
-  const std::string source =
-      is_first || difference.key.empty()
-          ? ""
-          : fmt::format(R"( <span class="soft">(as in {})</span>)", code(spoken_path(difference.paths[0])));
-  constexpr size_t most_repeated = 6;
-  const std::span evidence =
-      std::span(difference.evidence)
-          .first(is_first ? difference.evidence.size() : std::min(most_repeated, difference.evidence.size()));
-  return fmt::format("<p>{}{}</p>{}", escape_markup(difference.summary), source, side_by_side(evidence));
+std::string details_of(const Finding& finding) {
+  constexpr size_t most_evidence = 60;
+  constexpr size_t most_of_an_effect = 6;
+  return fmt::format("<p>{}{}</p>{}", finding.because ? "Effect: " : "", escape_markup(summary_of(finding)),
+                     some_evidence(finding.evidence, finding.because ? most_of_an_effect : most_evidence));
 }
 
-std::string tree(const Branch& parent, const Location& parent_path) {
+std::string tags_of(const Branch& branch, const Report& report) {
+  std::set<std::string> tags;
+  for (const Finding* finding : branch.findings) {
+    const Cause cause = report.findings[report.root_of(static_cast<size_t>(finding - report.findings.data()))].cause;
+    tags.insert(finding->is_accepted ? R"(<span class="tag">accepted</span>)" : cause_tag(cause));
+  }
+  std::string html;
+  for (const std::string& tag : tags) html += " " + tag;
+  for (const std::string_view pass : branch.passes) html += fmt::format(R"( <span class="tag">{}</span>)", pass);
+  return html;
+}
+
+std::string tree(const Branch& parent, const Report& report) {
   std::string html;
   size_t shown = 0;
   for (const bool differing : {true, false}) {
     for (const auto& [name, branch] : parent.children) {
       if (branch.differs != differing || ++shown > most_children) continue;
-      const Location path = parent_path.text().empty() ? Location(std::string(name)) : parent_path.member(name);
-      std::string label = code(name) + (branch.difference != nullptr ? " " + cause_tag(branch.difference->cause) : "");
-      for (const std::string_view pass : branch.passes) label += fmt::format(R"( <span class="tag">{}</span>)", pass);
-      const std::string inner =
-          (branch.difference != nullptr ? details_of(*branch.difference, path) : "") + tree(branch, path);
-      const bool open = branch.differs && !branch.children.empty();
+      const std::string label = code(name) + tags_of(branch, report);
+      std::string inner;
+      for (const Finding* finding : branch.findings) inner += details_of(*finding);
+      inner += tree(branch, report);
+      const bool open = branch.differs && !branch.children.empty() && branch.children.size() <= most_open;
       html += inner.empty() ? fmt::format("<div class=\"leaf\">{}</div>\n", label)
                             : fmt::format("<details{}><summary>{}</summary><div class=\"inner\">{}</div></details>\n",
                                           open ? " open" : "", label, inner);
@@ -137,31 +155,32 @@ std::string html_report(const Report& report) {
   const std::string_view verdict = verdict_name(report.verdict());
   std::string html = fmt::format("{}<style>\n{}</style>\n<title>canon verify: {}</title></head><body>\n", page_start,
                                  style_sheet, verdict);
-  html += fmt::format("<h1 class=\"{}\">{}<span>: {}</span></h1>\n",
-                      report.passes(report.verdict()) ? "passes" : "fails", verdict, headline(report));
+  html += fmt::format("<h1 class=\"{}\">{}<span>: {}</span></h1>\n", report.passes() ? "passes" : "fails", verdict,
+                      headline(report));
   html += fmt::format("<p class=\"soft\">A: {} &nbsp; B: {}</p>\n", code(report.a), code(report.b));
   if (report.many_files) html += fmt::format("<p class=\"soft\">{}</p>\n", tally(report));
   for (const FileVerdict& file : report.files) {
     if (!file.error.empty()) html += fmt::format("<p class=\"fails\">Not compared: {}</p>\n", code(file.error));
   }
-  if (!report.differences.empty()) html += "<h2>Causes</h2>\n";
-  for (const std::span<const Difference> run : by_cause(report)) {
-    for (const Difference& difference : run.first(std::min(most_entries, run.size()))) html += card(difference);
+  const std::vector<Entry> entries = entries_of(report);
+  if (!entries.empty()) html += "<h2>Causes</h2>\n";
+  for (const std::span<const Entry> run : by_cause(entries)) {
+    for (const Entry& entry : run.first(std::min(most_entries, run.size()))) html += card(entry);
     if (run.size() > most_entries)
       html +=
           fmt::format("<p class=\"soft\">And {} more with this cause, under Files.</p>\n", run.size() - most_entries);
   }
+  for (const std::string& line : baseline_lines(report, most_entries))
+    html += fmt::format("<p class=\"soft\">{}</p>\n", escape_markup(line));
   if (!report.noise.empty()) html += noise_section(report);
   if (!report.excluded.empty())
     html += fmt::format("<p class=\"soft\">Excluded: {}</p>\n", code(places(report.excluded)));
   Branch root;
-  for (const Difference& difference : report.differences) {
-    for (const Location& path : difference.paths) root.at(path, true).difference = &difference;
-  }
+  for (const Finding& finding : report.findings) root.at(finding.path, true).findings.push_back(&finding);
   for (const Noise& noise : report.noise) {
     for (const Location& path : noise.paths) root.at(path, false).passes.push_back(noise.pass);
   }
-  if (!root.children.empty()) html += "<h2>Files</h2>\n" + tree(root, {});
+  if (!root.children.empty()) html += "<h2>Files</h2>\n" + tree(root, report);
   return html + "</body></html>\n";
 }
 

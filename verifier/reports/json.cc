@@ -1,5 +1,6 @@
 #include "support/text/json.h"
 
+#include "verifier/model/entries.h"
 #include "verifier/reports/reports.h"
 
 namespace canon {
@@ -10,6 +11,26 @@ Json json_paths(const std::vector<Location>& locations) {
   Json list = Json::array();
   for (const Location& location : locations) list.push_back(json_text(location.text()));
   return list;
+}
+
+Json json_evidence(const std::vector<Evidence>& evidence) {
+  Json list = Json::array();
+  for (const Evidence& line : evidence) list.push_back(json_text(line.line()));
+  return list;
+}
+
+Json json_finding(const Finding& finding) {
+  return {{"rule", finding.rule},
+          {"cause", cause_name(finding.cause)},
+          {"path", json_text(finding.path.text())},
+          {"subject", json_text(finding.subject)},
+          {"because", finding.because ? Json(*finding.because) : Json()},
+          {"certainty", finding.certainty == Certainty::shown ? "shown" : "likely"},
+          {"accepted", finding.is_accepted},
+          {"tool", json_text(finding.tool)},
+          {"summary", json_text(finding.summary)},
+          {"evidence", json_evidence(finding.evidence)},
+          {"fix", json_text(finding.fix)}};
 }
 
 }  // namespace
@@ -26,19 +47,28 @@ std::string json_report(const Report& report) {
     if (!item.remark.empty()) noise.back()["note"] = item.remark;
   }
   Json& differences = json["differences"] = Json::array();
-  for (const Difference& item : report.differences) {
-    Json evidence = Json::array();
-    for (const Evidence& line : item.evidence) evidence.push_back(json_text(line.line()));
+  for (const Difference& item : differences_of(report)) {
     differences.push_back({{"cause", cause_name(item.cause)},
                            {"paths", json_paths(item.paths)},
-                           {"summary", json_text(item.summary)},
-                           {"evidence", evidence},
+                           {"summary", json_text(item.finding->summary)},
+                           {"evidence", json_evidence(item.evidence)},
                            {"fix", json_text(item.fix)}});
+  }
+  Json& findings = json["findings"] = Json::array();
+  for (const Finding& finding : report.findings) findings.push_back(json_finding(finding));
+  Json& unused = json["unused"] = Json::array();
+  for (const KnownDifference& entry : report.unused) {
+    unused.push_back({{"path", entry.path},
+                      {"rule", entry.rule},
+                      {"subject", entry.subject},
+                      {"reason", entry.reason},
+                      {"line", entry.first_line}});
   }
   Json& counts = json["counts"];
   for (const Verdict verdict : {Verdict::identical, Verdict::equivalent, Verdict::different, Verdict::missing}) {
     counts[std::string(verdict_name(verdict))] = report.count(verdict);
   }
+  if (report.has_baseline) counts["accepted"] = report.count(Verdict::accepted);
   Json& files = json["files"] = Json::array();
   for (const FileVerdict& file : report.files) {
     files.push_back({{"path", json_text(file.path)}, {"verdict", verdict_name(file.verdict)}});

@@ -14,19 +14,24 @@ constexpr size_t most_evidence = 20;
 
 std::string code_line(std::string_view text) { return "    " + printable(text) + "\n"; }
 
-std::string entry(const Difference& difference) {
+std::string entry_text(const Entry& entry) {
   std::string text;
-  const std::vector<Location>& paths = difference.paths;
+  const std::vector<Location>& paths = entry.paths;
   for (const Location& path : std::span(paths).first(std::min(most_paths, paths.size())))
     text += code_line(spoken_path(path));
   if (paths.size() > most_paths) text += code_line(fmt::format("and {} more", paths.size() - most_paths));
-  text += code_line("  " + difference.summary);
-  const size_t count = std::min(most_evidence, difference.evidence.size());
-  for (const Evidence& evidence : std::span(difference.evidence).first(count))
-    text += code_line("    " + evidence.line());
-  if (count < difference.evidence.size())
-    text += code_line("    … " + counted(difference.evidence.size() - count, "more line"));
-  return text + (difference.fix.empty() ? "\n" : fmt::format("\n**Fix:** {}\n\n", difference.fix));
+  text += code_line("  " + summary_of(entry.first()));
+  const std::vector<Evidence> evidence = entry.evidence();
+  const size_t count = std::min(most_evidence, evidence.size());
+  for (const Evidence& line : std::span(evidence).first(count)) text += code_line("    " + line.line());
+  if (count < evidence.size()) text += code_line("    … " + counted(evidence.size() - count, "more line"));
+  if (!entry.effects.empty()) {
+    text += fmt::format("\n<details><summary>{}</summary>\n\n", counted(entry.effects.size(), "effect"));
+    for (const Group& effect : entry.effects) text += code_line(effect_line(effect, entry));
+    text += "\n</details>\n";
+  }
+  // A fix holds characters that mean something in Markdown, such as * and <.
+  return text + (entry.first().fix.empty() ? "\n" : "\n**Fix:**\n\n" + code_line(entry.first().fix) + "\n");
 }
 
 }  // namespace
@@ -35,10 +40,16 @@ std::string markdown_report(const Report& report) {
   std::string text = fmt::format("## canon verify: {}\n\n{}{}\n\n", verdict_name(report.verdict()), headline(report),
                                  report.many_files ? " (" + tally(report) + ")" : "");
   text += code_line("A: " + report.a) + code_line("B: " + report.b) + "\n";
-  for (const std::span<const Difference> run : by_cause(report)) {
-    text += fmt::format("### {}\n\n", cause_name(run[0].cause));
-    for (const Difference& difference : run.first(std::min(most_entries, run.size()))) text += entry(difference);
+  const std::vector<Entry> entries = entries_of(report);
+  for (const std::span<const Entry> run : by_cause(entries)) {
+    text += fmt::format("### {}\n\n", cause_name(run[0].first().cause));
+    for (const Entry& entry : run.first(std::min(most_entries, run.size()))) text += entry_text(entry);
     if (run.size() > most_entries) text += fmt::format("And {} more with this cause.\n\n", run.size() - most_entries);
+  }
+  if (const std::vector<std::string> lines = baseline_lines(report, most_entries); !lines.empty()) {
+    text += "### Baseline\n\n";
+    for (const std::string& line : lines) text += code_line(line);
+    text += "\n";
   }
   if (!report.noise.empty()) text += "### Noise\n\n";
   for (const Noise& noise : report.noise) text += code_line(fmt::format("{:20} {}", noise.pass, places(noise.paths)));

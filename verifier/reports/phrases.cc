@@ -20,15 +20,23 @@ std::string headline(const Report& report) {
     case Verdict::equivalent:
       return fmt::format("only noise differs{}{}", among(report.count(Verdict::equivalent)),
                          report.bitwise ? ", which --bitwise does not allow" : "");
-    default:
-      return report.differences.empty() ? "some files could not be compared"
-                                        : counted(by_cause(report).size(), "cause") + among(affected);
+    case Verdict::accepted:
+      return fmt::format("only known differences remain{}{}", among(report.count(Verdict::accepted)),
+                         report.passes() ? "" : ", and noise in other files, which --bitwise does not allow");
+    default: break;
   }
+  std::set<Cause> causes;
+  for (size_t i = 0; i < report.findings.size(); ++i) {
+    if (!report.findings[i].is_accepted) causes.insert(report.findings[report.root_of(i)].cause);
+  }
+  return causes.empty() ? "some files could not be compared" : counted(causes.size(), "cause") + among(affected);
 }
 
 std::string tally(const Report& report) {
   std::vector<std::string> counts;
-  for (const Verdict verdict : {Verdict::identical, Verdict::equivalent, Verdict::different, Verdict::missing}) {
+  for (const Verdict verdict :
+       {Verdict::identical, Verdict::equivalent, Verdict::accepted, Verdict::different, Verdict::missing}) {
+    if (verdict == Verdict::accepted && !report.has_baseline) continue;
     counts.push_back(fmt::format("{} {}", report.count(verdict), verdict_name(verdict)));
   }
   return join(counts, ", ");
@@ -46,13 +54,45 @@ std::string places(const std::vector<Location>& paths) {
                           : spoken_path(paths.at(0));
 }
 
-std::vector<std::span<const Difference>> by_cause(const Report& report) {
-  std::vector<std::span<const Difference>> runs;
-  for (std::span rest(report.differences); !rest.empty(); rest = rest.subspan(runs.back().size())) {
-    runs.emplace_back(rest.begin(), std::ranges::find_if(
-                                        rest, [&](const Difference& other) { return other.cause != rest[0].cause; }));
+std::vector<std::span<const Entry>> by_cause(const std::vector<Entry>& entries) {
+  std::vector<std::span<const Entry>> runs;
+  for (std::span rest(entries); !rest.empty(); rest = rest.subspan(runs.back().size())) {
+    const auto has_other_cause = [&](const Entry& entry) { return entry.first().cause != rest[0].first().cause; };
+    runs.emplace_back(rest.begin(), std::ranges::find_if(rest, has_other_cause));
   }
   return runs;
+}
+
+std::string summary_of(const Finding& finding) {
+  if (finding.tool.empty() || contains(finding.summary, finding.tool)) return finding.summary;
+  return contains(finding.summary, "of the tool") ? replace_all(finding.summary, "the tool", finding.tool)
+                                                  : fmt::format("{} ({})", finding.summary, finding.tool);
+}
+
+std::string effect_line(const Group& effect, const Entry& cause) {
+  const Finding& first = effect.first();
+  return fmt::format("{}: {}{}", first.certainty == Certainty::likely ? "likely effect" : "effect", first.summary,
+                     effect.paths == cause.paths ? "" : fmt::format(" ({})", places(effect.paths)));
+}
+
+std::vector<std::string> baseline_lines(const Report& report, size_t most_unused) {
+  std::vector<std::string> lines;
+  std::vector<Location> paths;
+  bool has_likely = false;
+  for (const Finding& finding : report.findings) {
+    if (finding.is_accepted && (paths.empty() || paths.back() != finding.path)) paths.push_back(finding.path);
+    has_likely |= finding.certainty == Certainty::likely && finding.cause != Cause::content;
+  }
+  if (!paths.empty()) lines.push_back("accepted by the baseline: differences in " + places(paths));
+  if (report.has_baseline && has_likely)
+    lines.emplace_back(
+        "note: a baseline cannot accept what is only likely, because canon has not accounted for those bytes");
+  for (const KnownDifference& entry : std::span(report.unused).first(std::min(most_unused, report.unused.size())))
+    lines.push_back(
+        fmt::format("unused in the baseline, at line {}: {} in {}", entry.first_line, entry.rule, entry.path));
+  if (report.unused.size() > most_unused)
+    lines.push_back(fmt::format("unused in the baseline: {} more", report.unused.size() - most_unused));
+  return lines;
 }
 
 std::vector<std::string_view> remarks(const Report& report) {
@@ -82,8 +122,9 @@ ReportWriter writer_for(std::string_view path) {
   if (has_extension(path, ".html") || has_extension(path, ".htm")) return html_report;
   if (has_extension(path, ".xml")) return junit_report;
   if (has_extension(path, ".md")) return markdown_report;
+  if (has_extension(path, ".sarif")) return sarif_report;
   if (has_extension(path, ".json")) return json_report;
-  throw Failure(fmt::format("{}: a report's name must end in .html, .xml, .md or .json", path));
+  throw Failure(fmt::format("{}: a report's name must end in .html, .xml, .md, .json or .sarif", path));
 }
 
 }  // namespace canon

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "verifier/model/report.h"
+#include "verifier/model/entries.h"
 
 namespace canon {
 
@@ -15,8 +15,14 @@ std::string tally(const Report& report);
 std::string spoken_path(const Location& path);
 // The first path, and how many more there are.
 std::string places(const std::vector<Location>& paths);
-// The differences, in runs of one cause.
-std::vector<std::span<const Difference>> by_cause(const Report& report);
+// The entries, in runs of one cause.
+std::vector<std::span<const Entry>> by_cause(const std::vector<Entry>& entries);
+// The summary, with the tool.
+std::string summary_of(const Finding& finding);
+// Such as "likely effect: 2 functions changed in .text (prog, and 3 more)". The place is left out if it is the cause's.
+std::string effect_line(const Group& effect, const Entry& cause);
+// What a baseline has accepted, and which of its entries matched nothing.
+std::vector<std::string> baseline_lines(const Report& report, size_t most_unused);
 std::vector<std::string_view> remarks(const Report& report);
 
 // Printable, and safe in XML and HTML, in text and in attributes.

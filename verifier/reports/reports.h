@@ -14,6 +14,7 @@ std::string text_report(const Report& report, const TextStyle& style);
 std::string json_report(const Report& report);
 std::string junit_report(const Report& report);
 std::string markdown_report(const Report& report);
+std::string sarif_report(const Report& report);
 std::string html_report(const Report& report);
 
 using ReportWriter = std::string (*)(const Report&);

@@ -9,10 +9,18 @@
 namespace canon {
 namespace {
 
-// With these, one cause takes fewer than 40 lines, whatever the size of the input.
-constexpr size_t most_entries = 3;
-constexpr size_t most_evidence = 6;
-constexpr size_t most_evidence_alone = 14;
+// How much of each cause is shown. The report has the first of these that fits on one screen.
+struct Detail {
+  size_t entries;
+  size_t evidence;
+  size_t effects;
+  size_t paths;
+};
+
+constexpr auto details = std::to_array<Detail>(
+    {{3, 14, 4, 6}, {3, 6, 3, 0}, {2, 6, 2, 0}, {2, 4, 2, 0}, {1, 4, 2, 0}, {1, 2, 1, 0}, {1, 0, 1, 0}});
+constexpr Detail everything{SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX};
+constexpr std::ptrdiff_t screen_lines = 39;
 constexpr size_t most_noise_lines = 16;
 
 constexpr std::string_view bold = "1";
@@ -24,12 +32,15 @@ constexpr std::string_view cyan = "36";
 
 class TextWriter {
  public:
-  TextWriter(const Report& report, const TextStyle& style) : report_(report), style_(style) {}
+  TextWriter(const Report& report, const std::vector<Entry>& entries, const TextStyle& style, const Detail& detail)
+      : report_(report), entries_(entries), style_(style), detail_(detail) {}
 
   std::string write() {
-    const Verdict verdict = report_.verdict();
-    line(paint(verdict_name(verdict), report_.passes(verdict) ? "1;32" : "1;31") + ": " + headline(report_));
-    for (const std::span<const Difference> run : by_cause(report_)) write_cause(run);
+    line(paint(verdict_name(report_.verdict()), report_.passes() ? "1;32" : "1;31") + ": " + headline(report_));
+    for (const std::span<const Entry> run : by_cause(entries_)) write_cause(run);
+    const std::vector<std::string> about_baseline = baseline_lines(report_, detail_.entries);
+    if (!about_baseline.empty()) line("");
+    for (const std::string& text : about_baseline) line(printable(text));
     if (!report_.noise.empty()) write_noise();
     for (const std::string_view remark : remarks(report_)) line(fmt::format("note: {}", remark));
     if (!report_.excluded.empty()) line("excluded: " + printable(places(report_.excluded)));
@@ -50,40 +61,65 @@ class TextWriter {
     for (const Location& path : std::span(paths).subspan(1)) line("    " + paint("also " + spoken_path(path), faint));
   }
 
-  void write_entry(const Difference& difference, bool alone, bool with_fix) {
-    line("");
-    line(paint(cause_name(difference.cause), yellow) + "  " + paint(places(difference.paths), bold));
-    write_paths(difference.paths, alone ? 6 : 0);
-    line("  " + printable(difference.summary));
-    const size_t count = shown(difference.evidence.size(), alone ? most_evidence_alone : most_evidence);
-    for (const Evidence& evidence : std::span(difference.evidence).first(count)) {
+  void write_evidence(const std::vector<Evidence>& evidence, size_t most, std::string_view indent) {
+    size_t count = std::min(evidence.size(), most);
+    if (count > 0 && count < evidence.size() && evidence[count].kind == Evidence::Kind::b) ++count;
+    for (const Evidence& one : std::span(evidence).first(count)) {
       const std::array<std::string_view, 6> colours{"", red, green, red, green, faint};
-      line("    " + paint(replace_all(evidence.line(), "\t", "    "), colours.at(static_cast<size_t>(evidence.kind))));
+      line(std::string(indent) +
+           paint(replace_all(one.line(), "\t", "    "), colours.at(static_cast<size_t>(one.kind))));
     }
-    if (count < difference.evidence.size())
-      line("    " +
-           paint(fmt::format("… {} (-v shows them)", counted(difference.evidence.size() - count, "more line")), faint));
-    if (with_fix && !difference.fix.empty()) line("  " + paint("fix:", cyan) + " " + printable(difference.fix));
+    if (count < evidence.size() && most > 4)
+      line(std::string(indent) +
+           paint(fmt::format("… {} (-v shows them)", counted(evidence.size() - count, "more line")), faint));
   }
 
-  void write_cause(std::span<const Difference> run) {
-    const bool all_brief = std::ranges::all_of(run.first(std::min(run.size(), most_entries)),
-                                               [](const Difference& d) { return d.evidence.size() <= 3; });
-    const size_t count = shown(run.size(), all_brief ? most_entries : most_entries - 1);
+  void write_effects(const Entry& entry) {
+    const size_t count = std::min(entry.effects.size(), detail_.effects);
+    for (size_t i = 0; i < count; ++i) {
+      const Group& effect = entry.effects[i];
+      const size_t left_out = i + 1 == count ? entry.effects.size() - count : 0;
+      line("  " + paint(effect_line(effect, entry) + (left_out > 0 ? fmt::format("; -v shows {} more", left_out) : ""),
+                        faint));
+      if (!style_.verbose) continue;
+      write_evidence(effect.evidence(), SIZE_MAX, "      ");
+      if (effect.paths != entry.paths) write_paths(effect.paths, SIZE_MAX);
+    }
+  }
+
+  void write_entry(const Entry& entry, bool with_fix) {
+    const Finding& first = entry.first();
+    line("");
+    line(paint(cause_name(first.cause), yellow) + "  " + paint(places(entry.paths), bold));
+    write_paths(entry.paths, detail_.paths);
+    const bool is_guess =
+        first.certainty == Certainty::likely && first.cause != Cause::content && first.cause != Cause::stale_digest;
+    line((is_guess ? "  likely: " : "  ") + printable(summary_of(first)));
+    // What nothing explains is the part that a reader has to see.
+    const bool is_content = first.cause == Cause::content;
+    write_evidence(entry.evidence(),
+                   is_content ? std::max<size_t>(detail_.evidence, 3) : std::min(detail_.evidence, shown(SIZE_MAX, 6)),
+                   "    ");
+    write_effects(entry);
+    if (with_fix && !first.fix.empty()) line("  " + paint("fix:", cyan) + " " + printable(first.fix));
+  }
+
+  void write_cause(std::span<const Entry> run) {
+    const size_t count = std::min(run.size(), detail_.entries);
     for (size_t i = 0; i < count; ++i)
-      write_entry(run[i], report_.differences.size() == 1, i + 1 == count || run[i].fix != run[i + 1].fix);
+      write_entry(run[i], i + 1 == count || run[i].first().fix != run[i + 1].first().fix);
     if (count == run.size()) return;
     std::vector<Location> paths;
-    for (const Difference& difference : run.subspan(count))
-      paths.insert(paths.end(), difference.paths.begin(), difference.paths.end());
-    line("");
-    line(paint(cause_name(run[0].cause), yellow) + "  " +
-         paint(fmt::format("left out: {} (-v shows them)", places(paths)), faint));
+    std::set<Location> seen;
+    for (const Entry& entry : run.subspan(count))
+      std::ranges::copy_if(entry.paths, std::back_inserter(paths),
+                           [&](const Location& path) { return seen.insert(path).second; });
+    line("  " + paint(fmt::format("-v shows more with this cause: {}", places(paths)), faint));
   }
 
   void write_noise() {
     line("");
-    if (!report_.differences.empty() && !style_.verbose) {
+    if (!report_.findings.empty() && !style_.verbose) {
       std::vector<std::string_view> passes;
       passes.reserve(report_.noise.size());
       for (const Noise& noise : report_.noise) passes.push_back(noise.pass);
@@ -117,12 +153,23 @@ class TextWriter {
   }
 
   const Report& report_;
+  const std::vector<Entry>& entries_;
   const TextStyle& style_;
+  const Detail& detail_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string text_report(const Report& report, const TextStyle& style) { return TextWriter(report, style).write(); }
+std::string text_report(const Report& report, const TextStyle& style) {
+  const std::vector<Entry> entries = entries_of(report);
+  if (style.verbose) return TextWriter(report, entries, style, everything).write();
+  std::string text;
+  for (const Detail& detail : details) {
+    text = TextWriter(report, entries, style, detail).write();
+    if (std::ranges::count(text, '\n') <= screen_lines) break;
+  }
+  return text;
+}
 
 }  // namespace canon

@@ -30,11 +30,11 @@ std::vector<Field> entry_fields(const Entry& entry, bool must_be_stored) {
       plain_field("system and attributes", fmt::format("{}, {:#x}", entry.system, other_attributes), Cause::permissions,
                   system_pass.name),
       plain_field("comment", entry.comment),
-      derived_field("stored name", entry.name),
-      derived_field("zip encoding",
-                    fmt::format("method {}, flags {:#x}, version {}, alignment {}", entry.method, entry.central.flags,
-                                entry.version_made_by, entry.alignment),
-                    encoding_pass.name),
+      incidental_field("stored name", entry.name),
+      incidental_field("zip encoding",
+                       fmt::format("method {}, flags {:#x}, version {}, alignment {}", entry.method,
+                                   entry.central.flags, entry.version_made_by, entry.alignment),
+                       encoding_pass.name),
   };
   if (entry.method == deflated && must_be_stored)
     fields.push_back(plain_field("compression", "deflated, though its reader needs it stored"));

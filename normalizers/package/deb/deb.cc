@@ -162,6 +162,7 @@ Field control_field(const deb822::Field& source) {
                        "provides", "replaces", "built-using", "static-built-using"})) {
     field.cause = Cause::dependencies;
   }
+  if (name == "version") field.cause = Cause::version;
   if (name == "build-ids") field.pass = build_id_pass.name;
   field.derived = is_one_of(name, {"installed-size", "build-ids"});
   return field;

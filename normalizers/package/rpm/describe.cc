@@ -76,9 +76,11 @@ Field tag_field(rpmTagVal tag, const Value& value, const Policy& policy) {
     case RPMTAG_BUILDHOST:
     case RPMTAG_COOKIE: return field(Cause::build_host, build_host_pass);
     case RPMTAG_OPTFLAGS: return field(Cause::toolchain, build_path_pass);
-    case spec_tag: return derived_field("Spec", text_of(value), build_path_pass.name);
+    case spec_tag: return incidental_field("Spec", text_of(value), build_path_pass.name);
     case source_id_tag: return field(Cause::content, source_id_pass);
-    case RPMTAG_RELEASE: return field(Cause::content, release_pass);
+    case RPMTAG_EPOCH:
+    case RPMTAG_VERSION: return plain_field(tag_name(tag), text_of(value), Cause::version);
+    case RPMTAG_RELEASE: return field(Cause::version, release_pass);
     case RPMTAG_RPMVERSION: return field(Cause::toolchain, version_pass);
     case RPMTAG_PAYLOADFLAGS:
     case RPMTAG_PAYLOADCOMPRESSOR: return field(Cause::content, encoding_pass);

@@ -1,0 +1,45 @@
+// R stores objects in its own serialization format, in which each string follows its length. An .rds or .rdx file holds
+// one such object. An .rdb file holds many, each compressed on its own behind its unpacked size.
+#include "formats/codecs/codecs.h"
+#include "support/text/path.h"
+#include "verifier/detect/binary.h"
+#include "verifier/detect/detect.h"
+
+namespace canon {
+namespace {
+
+// Throws Malformed for a database that is not compressed with zlib.
+Blob unpack_database(const Blob& file) {
+  constexpr u64 header_size = 6;  // the size, and zlib's own header
+  constexpr u64 checksum_size = 4;
+  SizeBudget budget(256 * mib);
+  Spool objects;
+  for (u64 at = 0; at < file.size();) {
+    const std::string header = file.read(at, header_size);
+    require(header[4] == '\x78', "an object in an R database is not compressed with zlib");
+    const codecs::Decoded object = codecs::decode_deflate(file.from(at + header_size), budget, std::nullopt);
+    require(object.content.size() == load<u32>(header, 0, big), "an object in an R database has a false size");
+    object.content.stream([&](std::string_view chunk) { objects.write(chunk); });
+    at += header_size + object.consumed + checksum_size;
+  }
+  return objects.finish();
+}
+
+}  // namespace
+
+Findings explain_r_database(const FilePair& files) {
+  if (!has_extension(files.name, ".rdb")) return {};
+  return explain_binary(unpack_database(files.a), unpack_database(files.b), Offsets::none);
+}
+
+Findings explain_r_data(const FilePair& files) {
+  const std::string start("X\n\0\0\0", 5);
+  if (files.a.head(start.size()) != start || files.b.head(start.size()) != start) return {};
+  if (!has_extension(files.name, ".rdx")) return explain_binary(files.a, files.b, Offsets::possible);
+  Finding finding = consequence("r.index", "the offsets into the .rdb file differ");
+  finding.follows = Follows::neighbors;
+  finding.group.emplace();
+  return {finding};
+}
+
+}  // namespace canon
