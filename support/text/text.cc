@@ -161,6 +161,17 @@ std::string shortened(std::string_view text, size_t most) {
   return std::string(text.substr(0, most)) + "…";
 }
 
+std::string_view utf8_prefix(std::string_view text) {
+  size_t size = 0;
+  for (utf8proc_int32_t code = 0; size < text.size();) {
+    const utf8proc_ssize_t step = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&text[size]),
+                                                   static_cast<utf8proc_ssize_t>(text.size() - size), &code);
+    if (step <= 0) break;
+    size += static_cast<size_t>(step);
+  }
+  return text.substr(0, size);
+}
+
 std::optional<std::string> to_utf8(std::string text, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;

@@ -54,6 +54,8 @@ std::string counted(u64 count, std::string_view noun);
 
 // Valid UTF-8 without control or direction-changing characters: those, and invalid bytes, become escapes.
 std::string printable(std::string_view text);
+// The longest start of the text that is valid UTF-8.
+std::string_view utf8_prefix(std::string_view text);
 // Escapes only the invalid bytes.
 std::string valid_utf8(std::string_view text);
 // The text in UTF-8. None when it is not valid in `encoding`, which is a name that iconv knows.

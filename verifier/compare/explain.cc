@@ -30,8 +30,7 @@ bool has_refusal(const Node& node, Notice::Kind kind) {
   return node.refusal() != nullptr && node.refusal()->kind == kind;
 }
 
-// Whether these are two lists of digests, of which only one could follow its files.
-bool only_one_follows(const Node& a, const Node& b) {
+bool differ_only_in_digests(const Node& a, const Node& b) {
   const auto without_digests = [](const Node& list) {
     Spool out;
     digest_list::for_each_window(list.input, [&](const std::string& text) {
@@ -43,7 +42,12 @@ bool only_one_follows(const Node& a, const Node& b) {
     });
     return out.finish();
   };
-  return a.follows_members != b.follows_members && without_digests(a) == without_digests(b);
+  return without_digests(a) == without_digests(b);
+}
+
+// Whether these are two lists of digests, of which only one could follow its files.
+bool only_one_follows(const Node& a, const Node& b) {
+  return a.follows_members != b.follows_members && differ_only_in_digests(a, b);
 }
 
 Finding stale_digest(std::string_view rule, std::string summary) {
@@ -72,7 +76,7 @@ class Explainer {
     if (a.format == "elf" && b.format == "elf") note_build_ids(a, b);
     const size_t findings = out_.findings_added();
     compare_differing(a, b, path, same_output);
-    out_.note_changed_file(a.input, b.input, findings);
+    out_.note_changed_file(path, a.input, b.input, findings);
   }
 
  private:
@@ -85,6 +89,7 @@ class Explainer {
       return out_.add(path,
                       stale_digest("list.unchanged", "both sides list the same digests, but the listed files differ"));
     }
+    if (a.follows_members && b.follows_members && differ_only_in_digests(a, b)) return add_list_values(path);
     const size_t findings = out_.findings_added();
     const size_t noise = out_.noise_added();
     const bool are_containers = a.document && b.document && a.handler == b.handler;
@@ -110,6 +115,10 @@ class Explainer {
   void compare_lists(const Blob& a, const Blob& b, const Location& path) {
     if (a != b)
       return out_.add(path, explain_content({a, b, path.steps().back(), [] { return std::vector<Region>(); }}));
+    add_list_values(path);
+  }
+
+  void add_list_values(const Location& path) {
     Finding finding("list.values", Cause::stale_digest,
                     "the two lists record other digests, sizes or times for the same files");
     finding.follows = Follows::neighbors;

@@ -26,7 +26,8 @@ struct PairResult {
   Location location;
   Explanation explanation;
   std::vector<std::string> warnings;
-  bool counts = true;      // Directories and symlinks count only when they differ.
+  bool counts = true;  // Directories and symlinks count only when they differ.
+  bool has_other_bytes = false;
   bool is_content = true;  // It is neither a directory nor excluded.
 
   explicit PairResult(Location where = {}) : location(std::move(where)) { file.path = location.text(); }
@@ -67,6 +68,7 @@ void compare_contents(const Both<std::string>& paths, const std::function<Node(s
   });
   const bool is_equivalent = nodes[0].output == nodes[1].output;
   if (is_identical && is_equivalent) return;
+  result.has_other_bytes = !is_equivalent;
   result.file.verdict = is_equivalent ? Verdict::equivalent : Verdict::different;
   explain(nodes[0], nodes[1], result.location, policy, result.explanation);
   if (result.file.is_package && !is_equivalent) {
@@ -203,8 +205,7 @@ class DirectoryComparison {
       in_a.attempt([&, entries = Both<size_t>{pairs_[lone[0][i]][0], pairs_[lone[1][j]][1]}] {
         compare_present(entries, in_a);
       });
-      in_a.add_differences({explain_rename(in_a.file.path, in_b.file.path, in_a.file.verdict < Verdict::different)},
-                           Verdict::missing);
+      in_a.add_differences({explain_rename(in_a.file.path, in_b.file.path, !in_a.has_other_bytes)}, Verdict::missing);
       in_b.explanation = {};
       in_b.file.partner = in_a.file.path;
       renamed.add(in_a.file.path, in_b.file.path);

@@ -55,7 +55,7 @@ class Walk {
     const u64 size = load_word(data, at, width, order);
     if (size < 4 || size > 64 * kib || !fits(at + width, size, data.size())) return {};
     const std::string_view text = data.substr(at + width, size);
-    return std::ranges::all_of(text, is_text_byte) ? text : std::string_view();
+    return std::ranges::all_of(text, is_text_byte) && utf8_prefix(text) == text ? text : std::string_view();
   }
 
   bool take_counted_string() {
@@ -88,7 +88,12 @@ class Walk {
     size_t end = at;
     while (start > 0 && at - start < 300 && is_text_byte(data[start - 1])) --start;
     while (end < data.size() && end - at < kib && is_text_byte(data[end])) ++end;
-    return data.substr(start, end - start);
+    std::string_view text = utf8_prefix(data.substr(start, end - start));
+    while (start + text.size() < at) {
+      start += text.size() + 1;
+      text = utf8_prefix(data.substr(start, end - start));
+    }
+    return text;
   }
 
   bool take_value() {

@@ -103,6 +103,11 @@ bool is_moved_offset(const Blob& a, const Blob& b, const Gap& gap, const std::se
   const auto delta = [&](std::endian order) {
     return static_cast<i64>(load_word(y, 0, y.size(), order)) - static_cast<i64>(load_word(x, 0, x.size(), order));
   };
+  // AArch64 adds the low 12 bits of an address with an instruction that holds them from its bit 10 on.
+  if (const auto words = word_around(a, b, gap, 4); words && words->first[3] == '\x91' && words->second[3] == '\x91') {
+    const i64 apart = i64{load<u32>(words->second, 0)} - i64{load<u32>(words->first, 0)};
+    if (apart % 1024 == 0 && distances.contains(apart / 1024)) return true;
+  }
   // The number's lowest byte may be equal, and so lie outside the gap.
   return std::ranges::any_of(
       std::array{delta(little), delta(big), leb128(y) - leb128(x), delta(little) * 256, delta(big) * 256},

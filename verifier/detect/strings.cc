@@ -18,31 +18,30 @@ bool looks_like_words(std::string_view text) {
   return text.size() >= 5 && 10 * plain >= 8 * text.size() && word.occurs_in(text);
 }
 
-// The bytes beside a string are often its length in front of it, or part of a number behind it.
-std::string_view without_neighbors(std::string_view run) {
-  const size_t ascii_end = static_cast<size_t>(
-      std::find_if(run.rbegin(), run.rend(), [](char c) { return static_cast<u8>(c) < 0x80; }).base() - run.begin());
-  if (ascii_end < run.size() && valid_utf8(run.substr(ascii_end)) != run.substr(ascii_end))
-    run = run.substr(0, ascii_end);
-  if (run.size() > 1 && static_cast<u8>(run[0]) == run.size() - 1) run.remove_prefix(1);
-  return run;
-}
-
 void for_each_string(const Blob& data, const auto& visit) {
   constexpr size_t shortest = 4;
   constexpr size_t longest = 64 * kib;
+  const auto visit_run = [&](std::string_view rest) {
+    while (rest.size() >= shortest) {
+      std::string_view text = utf8_prefix(rest);
+      rest.remove_prefix(std::min(text.size() + 1, rest.size()));
+      // A string's length often stands in front of it, and may be a printable byte.
+      if (text.size() >= shortest && static_cast<u8>(text[0]) == text.size() - 1) text.remove_prefix(1);
+      if (text.size() >= shortest) visit(text);
+    }
+  };
   std::string run;
   data.stream([&](std::string_view chunk) {
     for (const char c : chunk) {
-      if (is_text_byte(c) && (!run.empty() || static_cast<u8>(c) < 0x80) && run.size() < longest) {
+      if (is_text_byte(c) && run.size() < longest) {
         run += c;
-        continue;
+      } else {
+        visit_run(run);
+        run.clear();
       }
-      if (run.size() >= shortest) visit(without_neighbors(run));
-      run.clear();
     }
   });
-  if (run.size() >= shortest) visit(without_neighbors(run));
+  visit_run(run);
 }
 
 // Only hashes are kept, so memory stays small beside the data.
@@ -62,13 +61,14 @@ std::vector<std::string> strings_only_in(const Blob& data, const Blob& other) {
 std::string without_values(std::string_view text) { return masked(text, scan(text, Medium::binary)); }
 
 // Many paths look alike once they are masked, so a string is tried against the first few.
-bool take_partner(const std::string& text, std::vector<std::string*>& candidates, ValueFindings& values) {
+bool take_partner(const std::string& text, std::vector<std::string*>& candidates, StringChanges& strings) {
   constexpr size_t most_tries = 8;
   for (size_t n = 0; n < std::min(most_tries, candidates.size()); ++n) {
     const auto candidate = candidates.end() - 1 - static_cast<std::ptrdiff_t>(n);
     LineChanges changes = compare_lines(text, **candidate, Medium::binary);
     if (!changes.rest.empty()) continue;
-    values.add(std::move(changes.findings));
+    strings.values.add(std::move(changes.findings));
+    strings.lengths.emplace(text.size(), (*candidate)->size());
     (*candidate)->clear();
     candidates.erase(candidate);
     return true;
@@ -81,6 +81,19 @@ std::string key_of(std::string_view text) {
   static const Regex file_name(R"(/([^/.]+\.[a-z]{1,4})$)");
   const auto match = file_name.search(text);
   return without_values(text) + std::string(match && !contains(text, "/tmp/cc") ? (*match)[1] : "");
+}
+
+// Compilers keep pieces of strings as constants of 16 bytes without a NUL, which then run into their neighbors.
+// The last byte of a number in front of a string can do the same.
+void drop_pieces_of(const Blob& other, std::vector<std::string>& strings) {
+  constexpr size_t piece = 16;
+  if (strings.empty() || strings.size() * other.size() > 64 * mib) return;
+  const Blob bytes = other.loaded();
+  std::erase_if(strings, [all = bytes.view()](std::string_view text) {
+    return contains(all, text.substr(text.size() >= 12 ? 1 : 0)) ||
+           (text.size() > piece && contains(all, text.substr(0, piece)) &&
+            contains(all, std::string(text.substr(piece)) + '\0'));
+  });
 }
 
 }  // namespace
@@ -103,12 +116,14 @@ StringChanges compare_strings(const Blob& a, const Blob& b) {
   std::unordered_map<std::string, std::vector<std::string*>> by_key;
   for (std::string& text : std::views::reverse(in_b)) by_key[key_of(text)].push_back(&text);
   for (std::string& text : strings_only_in(a, b)) {
-    if (!take_partner(text, by_key[key_of(text)], changes.values) && looks_like_words(text))
+    if (!take_partner(text, by_key[key_of(text)], changes) && looks_like_words(text))
       changes.only_a.push_back(std::move(text));
   }
   for (std::string& text : in_b) {
     if (looks_like_words(text)) changes.only_b.push_back(std::move(text));
   }
+  drop_pieces_of(b, changes.only_a);
+  drop_pieces_of(a, changes.only_b);
   return changes;
 }
 

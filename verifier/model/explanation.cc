@@ -28,12 +28,14 @@ void Explanation::set_source_package(const std::string& name) {
   for (Finding& finding : findings_) finding.source_package = name;
 }
 
-void Explanation::note_changed_file(const Blob& a, const Blob& b, size_t first_finding) {
-  constexpr u64 largest = 16 * mib;
-  if (first_finding == findings_.size() || std::max(a.size(), b.size()) > largest) return;
+void Explanation::note_changed_file(const Location& path, const Blob& a, const Blob& b, size_t first_finding) {
+  // Explaining must stay cheaper than deciding. Of large files, lists name only those on disk, and mostly by SHA-256.
+  const u64 size = std::max(a.size(), b.size());
+  if (first_finding == findings_.size() || size > (path.steps().size() == 1 ? 256 : 16) * mib) return;
   ChangedFile& file = changed_files_.emplace_back(ChangedFile{first_finding, {a.size(), b.size()}, {}});
-  for (const Hash hash : {Hash::md5, Hash::sha1, Hash::sha256})
-    file.digests.emplace_back(digest(hash, a), digest(hash, b));
+  for (const Hash hash : {Hash::sha256, Hash::sha1, Hash::md5}) {
+    if (hash == Hash::sha256 || size <= 16 * mib) file.digests.emplace_back(digest(hash, a), digest(hash, b));
+  }
 }
 
 void Explanation::add_noise(const Location& path, std::string_view pass, std::string_view what,

@@ -13,7 +13,7 @@ class Explanation {
   void add(const Location& path, Findings findings);
   // Another file may record a digest of these two. `first_finding` is what findings_added() was before they were
   // compared.
-  void note_changed_file(const Blob& a, const Blob& b, size_t first_finding);
+  void note_changed_file(const Location& path, const Blob& a, const Blob& b, size_t first_finding);
   // The file's build-id differs between the sides. `has_debug_info` says that the two files show why.
   void note_build_id(const std::string& id, bool has_debug_info) { build_ids_[id] |= has_debug_info; }
   void add_noise(const Location& path, std::string_view pass, std::string_view what, std::string_view remark = {});

@@ -15,10 +15,17 @@ struct Detail {
   size_t evidence;
   size_t effects;
   size_t paths;
+  bool has_blank_lines = true;
 };
 
-constexpr auto details = std::to_array<Detail>(
-    {{3, 14, 4, 6}, {3, 6, 3, 0}, {2, 6, 2, 0}, {2, 4, 2, 0}, {1, 4, 2, 0}, {1, 2, 1, 0}, {1, 0, 1, 0}});
+constexpr auto details = std::to_array<Detail>({{3, 14, 4, 6},
+                                                {3, 6, 3, 0},
+                                                {2, 6, 2, 0},
+                                                {2, 4, 2, 0},
+                                                {1, 4, 2, 0},
+                                                {1, 2, 1, 0},
+                                                {1, 0, 1, 0},
+                                                {1, 0, 1, 0, false}});
 constexpr Detail everything{SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX};
 constexpr std::ptrdiff_t screen_lines = 39;
 constexpr size_t most_noise_lines = 16;
@@ -89,7 +96,7 @@ class TextWriter {
 
   void write_entry(const Entry& entry, bool with_fix) {
     const Finding& first = entry.first();
-    line("");
+    if (detail_.has_blank_lines) line("");
     line(paint(cause_name(first.cause), yellow) + "  " + paint(places(entry.paths), bold));
     write_paths(entry.paths, detail_.paths);
     const bool is_guess =

@@ -37,7 +37,7 @@ constexpr std::string_view weekday =
     "mo|di|mi|do|fr|sa|so|ma|wo|vr|za|zo|lun|mar|mer|mié|jeu|jue|gio|ven|vie|sam|sab|sáb|dim|dom)";
 constexpr std::string_view year = R"((?:19[7-9]\d|20\d\d))";
 constexpr std::string_view zone =
-    R"((?:Z|(?: ?(?:UTC|GMT))? ?\\?[+-](?:0\d|1[0-4])(?:[:']?[0-5]\d'?)?| [A-Z]{1,4}[TC]\b))";
+    R"((?:Z(?:00'00')?|(?: ?(?:UTC|GMT))? ?\\?[+-](?:0\d|1[0-4])(?:[:']?[0-5]\d'?)?| [A-Z]{1,4}[TC]\b))";
 
 // Only the abbreviations that stand for one zone.
 constexpr auto zones = std::to_array<std::pair<std::string_view, int>>(
@@ -79,6 +79,7 @@ int month_named_in(std::string_view text) {
 
 void read_zone(std::string_view text, SpelledDate& spelled) {
   static const Regex numeric(R"(([+-])(\d\d)[:']?(\d\d)?)");
+  if (text.starts_with('Z')) text = "Z";
   spelled.zone = trim(text);
   if (const auto match = numeric.search(text)) {
     spelled.offset = ((*match)[1] == "-" ? -60 : 60) * (i64{number((*match)[2])} * 60 + number((*match)[3]));

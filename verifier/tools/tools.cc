@@ -20,6 +20,7 @@ struct Tool {
   std::string text;
   std::optional<Regex> finding;
   bool writes_directory = false;
+  bool is_opaque = false;
   std::map<Cause, std::string> fixes;
 };
 
@@ -42,6 +43,8 @@ std::vector<Tool> read_table() {
       tool.finding.emplace(value);
     else if (item.name == "directory")
       tool.writes_directory = true;
+    else if (item.name == "opaque")
+      tool.is_opaque = true;
     else
       tool.fixes[cause_named(item.name).value()] = value;
   }
@@ -107,6 +110,8 @@ bool apply(const Tool& tool, Finding& finding) {
   finding.tool = tool.name;
   if (fix != tool.fixes.end()) finding.fix = fix->second;
   if (tool.writes_directory && finding.reach == Reach::tool_output) finding.reach = Reach::directory;
+  if (tool.is_opaque && finding.cause == Cause::build_path && !finding.rule.starts_with("elf."))
+    finding.reach = Reach::file;
   return true;
 }
 

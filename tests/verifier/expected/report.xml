@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites tests="4" failures="2" errors="0">
-  <testsuite name="canon verify" tests="4" failures="2" errors="0">
+<testsuites tests="6" failures="4" errors="0" skipped="0">
+  <testsuite name="canon verify" tests="6" failures="4" errors="0" skipped="0">
     <testcase classname="canon" name="gone.txt"><failure type="missing-file" message="only in A">missing-file  gone.txt
   only in A
   fix: look for a build step that depends on what is installed, or that failed quietly
@@ -15,5 +15,14 @@ gzip.mtime  noisy.gz
     +limit = &lt;1 &amp; 3&gt;
 </failure></testcase>
     <testcase classname="canon" name="same.txt"></testcase>
+    <testcase classname="canon" name="stamp"><failure type="timestamp" message="the file holds a date or time">timestamp  stamp
+  the file holds a date or time
+    A: made 2024-03-04
+    B: made 2025-10-11
+  fix: take the date from SOURCE_DATE_EPOCH, or leave it out
+</failure></testcase>
+    <testcase classname="canon" name="sum"><failure type="timestamp" message="the text repeats a value that differs elsewhere, such as a digest, a version or a file&#39;s name">timestamp  sum
+  the text repeats a value that differs elsewhere, such as a digest, a version or a file&#39;s name; this follows from stamp: the file holds a date or time
+</failure></testcase>
   </testsuite>
 </testsuites>

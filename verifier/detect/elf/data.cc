@@ -54,6 +54,7 @@ DataComparison::DataComparison(const ElfPair& pair, AddressMap& addresses, bool 
     if (is_shuffled || std::ranges::any_of(first_gaps, in_text)) {
       StringChanges strings = compare_strings(section.a, section.b);
       alignment.values.add(strings.values.take());
+      alignment.lengths.merge(strings.lengths);
       if (strings.has_unexplained()) section.other_strings = strings.unexplained("elf.strings");
       // Some linkers order strings by their hashes or their lengths, so one changed string can move others far.
       if (!strings.has_unexplained() && !alignment.values.empty() &&
@@ -80,7 +81,7 @@ bool DataComparison::is_address(const Section& section, const Gap& gap) const {
   const Layout& layout = addresses_.a;
   const u64 size = pair_.a.file.word_size();
   const u64 back = gap.a.offset % size;
-  if (!addresses_.has_moved || is_irregular(gap) || gap.b.offset < back) return false;
+  if ((!addresses_.has_moved && distances_.empty()) || is_irregular(gap) || gap.b.offset < back) return false;
   const auto holds_address = [&](u64 before) {
     return gap.a.offset >= before && gap.b.offset >= before && fits(gap.a.offset - before, size, section.a.size()) &&
            fits(gap.b.offset - before, size, section.b.size()) &&

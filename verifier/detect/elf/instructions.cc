@@ -73,6 +73,8 @@ class FunctionPair {
     const auto high_half = [](const Instruction& one) {
       return static_cast<u64>(i64{static_cast<short>(last_number(one))} * 65536);
     };
+    if (is_one_of(x.mnemonic, {"adrp", "addis", "lis", "movt"}))
+      base_registers_.insert(x.operands.substr(0, x.operands.find(',')));
     if (machine_ == EM_AARCH64 && x.mnemonic == "adrp") {
       bases_.emplace(last_number(x), last_number(y));
     } else if (machine_ == EM_ARM && contains(x.operands, "pc") && !contains(x.operands, "#")) {
@@ -92,7 +94,10 @@ class FunctionPair {
     if (!addresses_.has_moved || x.mnemonic != y.mnemonic) return false;
     Operands p = parse(x.operands);
     Operands q = parse(y.operands);
-    if (p.shape != q.shape || x.operands == y.operands) return false;
+    if (p.shape != q.shape) return false;
+    // The same target from another place takes other bytes.
+    if (x.operands == y.operands)
+      return !p.numbers.empty() && is_address(x, y, p.numbers.back(), q.numbers.back().value);
     if (addresses_.a.is_relocated(x.address, x.bytes.size()) && addresses_.b.is_relocated(y.address, y.bytes.size()))
       return true;
     const size_t count = std::max(p.numbers.size(), q.numbers.size());
@@ -107,8 +112,14 @@ class FunctionPair {
   }
 
  private:
+  // Compilers work out a string's length, and fold it into other constants. A step of one is too common to tell.
   bool is_length(u64 a, u64 b) const {
-    return addresses_.lengths.contains({a, b}) || addresses_.lengths.contains({a - 1, b - 1});
+    constexpr u64 smallest = 8;
+    return std::ranges::any_of(addresses_.lengths, [&](const auto& length) {
+      const u64 growth = length.second - length.first;
+      if (growth == 1 || growth == UINT64_MAX) return b - a == growth && a - length.first <= 1;
+      return (b - a == growth || a - b == growth) && std::min(a, b) >= smallest;
+    });
   }
 
   bool same_target(u64 a, u64 b) const {
@@ -119,6 +130,29 @@ class FunctionPair {
 
   bool fits_a_base(u64 a, u64 b) const {
     return std::ranges::any_of(bases_, [&](const auto& base) { return same_target(base.first + a, base.second + b); });
+  }
+
+  // Whether the instruction adds a number to a register that the function has loaded with a base.
+  bool offsets_a_base(const Instruction& instruction) const {
+    static const Regex base(R"(\[(\w+)|\((\w+)\)|^\w+, (\w+),[^\[(]*$)");
+    const std::string& name = instruction.mnemonic;
+    const auto match =
+        name.starts_with("add") || name.starts_with('l') || name.starts_with("st") || name.starts_with("prf")
+            ? base.search(instruction.operands)
+            : std::nullopt;
+    if (!match) return false;
+    const std::string source = fmt::format("{}{}{}", (*match)[1], (*match)[2], (*match)[3]);
+    return base_registers_.contains(source) || (machine_ == EM_PPC64 && source == "r2");
+  }
+
+  bool is_power_address(const Instruction& x, u64 a, u64 b) const {
+    if (x.mnemonic.starts_with('b')) return same_target(a, b);
+    if (x.mnemonic == "addis" || x.mnemonic == "lis") return contains(x.operands, "r2") || is_fixed_;
+    const auto low_a = static_cast<u64>(i64{static_cast<short>(a)});
+    const auto low_b = static_cast<u64>(i64{static_cast<short>(b)});
+    return offsets_a_base(x) &&
+           (fits_a_base(low_a, low_b) ||
+            (contains(x.operands, "r2") && same_target(global_.first + low_a, global_.second + low_b)));
   }
 
   bool is_x86_address(const Instruction& x, const Instruction& y, const Number& a, u64 b) const {
@@ -144,8 +178,6 @@ class FunctionPair {
         R"(b(l|lx|\.?(eq|ne|hs|lo|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le))?(\.w)?|[ct]bn?z|adr)");
     const u64 a = number.value;
     const std::string& name = x.mnemonic;
-    const bool takes_offset =
-        (name.starts_with("add") || name.starts_with('l') || name.starts_with("st")) && name != "li";
     switch (machine_) {
       case EM_386:
       case EM_X86_64: return is_x86_address(x, y, number, b);
@@ -154,18 +186,13 @@ class FunctionPair {
       case EM_AARCH64:
         if (arm_branch.matches(name) || (name.starts_with("ldr") && !contains(x.operands, "[")))
           return same_target(a, b);
-        return name == "adrp" || (takes_offset && !contains(x.operands, "sp") && fits_a_base(a, b));
+        return name == "adrp" || (offsets_a_base(x) && fits_a_base(a, b));
       case EM_ARM:
         if (arm_branch.matches(name)) return same_target(a, b);
         if (name != data_word) return is_fixed_ && (name == "movt" || (name == "movw" && fits_a_base(a, b)));
         return fits_a_base(a, b) || same_target(global_.first + a, global_.second + b) ||
                (is_fixed_ && same_target(a, b));
-      default:
-        if (name.starts_with('b')) return same_target(a, b);
-        if (name == "addis" || name == "lis") return contains(x.operands, "r2") || is_fixed_;
-        return takes_offset && !contains(x.operands, "(r1)") &&
-               (fits_a_base(a, b) ||
-                (contains(x.operands, "r2") && same_target(global_.first + a, global_.second + b)));
+      default: return is_power_address(x, a, b);
     }
   }
 
@@ -176,6 +203,7 @@ class FunctionPair {
   bool is_fixed_;  // The program is not position-independent, so plain numbers can be addresses.
   std::pair<u64, u64> global_;
   Bases bases_;
+  std::set<std::string> base_registers_;
 };
 
 std::optional<std::pair<cs_arch, unsigned>> mode_of(const elf::Reader& file) {
