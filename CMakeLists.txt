@@ -63,6 +63,9 @@ add_layer(workspace canon_normalizers)
 add_layer(loader canon_formats)
 add_layer(verifier canon_workspace canon_loader PkgConfig::capstone)
 target_include_directories(canon_verifier SYSTEM PRIVATE ${DTL_INCLUDE_DIR})
+# dtl 1.20 has a const function that assigns. canon never calls it, but newer compilers check it all the same.
+set_source_files_properties(verifier/detect/diff.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+                            "$<IF:$<CXX_COMPILER_ID:Clang>,-fdelayed-template-parsing;-w,-Wno-template-body>")
 # canon needs no other file at run time, so these are compiled in as strings.
 foreach(path verifier/reports/style.css verifier/tools/tools.toml)
   file(READ ${path} text)

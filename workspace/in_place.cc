@@ -109,6 +109,9 @@ class InPlaceRun {
       if (!work.file->is_still_at(work.result.path)) return std::nullopt;  // The transaction reports that.
       return Refusal{"the file has a hard link outside the paths given", "name that one too, or use -o"};
     }
+    // Another run has replaced the file's first name, and its link to the new content waits under this name.
+    if (work.names.size() == 1 && link_status_if_exists(temporary_name(work.result.path, work.file->status().st_ino)))
+      return Refusal{"another run of canon is replacing this file together with its hard links", {}};
     if (policy_.honor_checksum_files && ::fgetxattr(work.file->descriptor().number(), "security.ima", nullptr, 0) > 0)
       return Refusal{"the extended attribute security.ima holds a digest or signature of the file", {}};
     return std::nullopt;

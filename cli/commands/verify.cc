@@ -35,10 +35,32 @@ std::optional<Baseline> baseline_of(const Arguments& arguments) {
   return output ? std::optional(Baseline()) : std::nullopt;
 }
 
+// A file that is replaced keeps its mode.
+void save(const std::string& path, std::string text) {
+  const std::optional<FileStatus> old = status_if_exists(path);
+  WriteOptions options;
+  if (old) options.prepare = [&](const std::string& temporary) { set_mode(temporary, old->st_mode); };
+  write_file(real_path(path), Blob(std::move(text)), options);
+}
+
+void refuse_to_replace_inputs(const std::string& path, const Arguments& arguments) {
+  const auto status_of = [](const std::string& name) {
+    return naming_failures(name, [&] { return status_if_exists(name); });
+  };
+  const std::optional<FileStatus> old = status_of(path);
+  for (const std::string& operand : old ? std::span(arguments.operands) : std::span<const std::string>()) {
+    if (const std::optional<FileStatus> input = status_of(operand); input && same_inode(*old, *input))
+      throw Failure(fmt::format("{}: the report would replace a file that is being compared", path));
+  }
+}
+
 Status run(const Arguments& arguments) {
   const std::vector<std::string> report_paths = arguments.get(report_option);
   // A report name with an unknown extension is refused now, before the comparison takes its time.
-  for (const std::string& path : report_paths) writer_for(path);
+  for (const std::string& path : report_paths) {
+    writer_for(path);
+    refuse_to_replace_inputs(path, arguments);
+  }
   std::optional<Baseline> baseline = baseline_of(arguments);
   const Policy policy = comparing_policy(arguments);
   Report report = verify(arguments.operands[0], arguments.operands[1], policy);
@@ -48,7 +70,7 @@ Status run(const Arguments& arguments) {
   if (const std::optional<std::string> path = arguments.get(write_baseline_option)) {
     naming_failures(*path, [&] {
       baseline = updated_baseline(*baseline, report);
-      write_file(real_path(*path), Blob(baseline->text));
+      save(*path, baseline->text);
     });
   }
   if (baseline) accept_known_differences(*baseline, policy, report);
@@ -66,7 +88,7 @@ Status run(const Arguments& arguments) {
   else if (!arguments.has(quiet_option))
     print(text_report(report, {verbose, wants_colour()}));
   for (const std::string& path : report_paths) {
-    naming_failures(path, [&] { write_file(real_path(path), Blob(writer_for(path)(report))); });
+    naming_failures(path, [&] { save(path, writer_for(path)(report)); });
   }
   return status;
 }

@@ -110,5 +110,49 @@ TEST_F(Baselines, LeaveExcludedFilesSkippedAndWarnOfIdlePatterns) {
   EXPECT_THAT(contents("r.xml"), HasSubstr("name=\"p.deb!id\"><skipped"));
 }
 
+TEST_F(Baselines, KeepTheirModeAndReportsSpareTheInputs) {
+  EXPECT_EQ(sh("chmod 600 known.toml; canon verify -q --write-baseline known.toml a b; stat -c %a known.toml"),
+            "600\n");
+  EXPECT_EQ(attempt("echo a >a.md; echo b >b.md; canon verify --report a.md a.md b.md").status, 2);
+  EXPECT_EQ(contents("a.md"), "a\n");
+}
+
+// A known difference between a and b must not cover the further one in c.
+struct Neighbor {
+  std::string a;
+  std::string b;
+  std::string c;
+};
+
+void PrintTo(const Neighbor& one, std::ostream* out) { *out << printable(one.c); }
+
+class NarrowEntries : public InDirectory, public testing::WithParamInterface<Neighbor> {};
+
+TEST_P(NarrowEntries, DoNotCoverTheNextDifference) {
+  put("a/f", GetParam().a);
+  put("b/f", GetParam().b);
+  put("c/f", GetParam().c);
+  sh("canon verify --write-baseline known.toml a b; canon verify --baseline known.toml a b");
+  EXPECT_EQ(attempt("canon verify --baseline known.toml a c").status, 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Text, NarrowEntries,
+    testing::Values(
+        Neighbor{"# built by nobody\nUser=nobody\n", "# built by root\nUser=nobody\n", "# built by root\nUser=root\n"},
+        Neighbor{"# 2024-01-01 made\n# 2030-01-01 ends\n", "# 2024-01-02 made\n# 2030-01-01 ends\n",
+                 "# 2024-01-02 made\n# 2020-01-01 ends\n"},
+        Neighbor{R"({"tags": ["a", "b"], "steps": ["x", "y"]})", R"({"tags": ["b", "a"], "steps": ["x", "y"]})",
+                 R"({"tags": ["b", "a"], "steps": ["y", "x"]})"},
+        Neighbor{"tags:\n one\n two\nsteps:\n auth\n serve\n", "tags:\n two\n one\nsteps:\n auth\n serve\n",
+                 "tags:\n two\n one\nsteps:\n serve\n auth\n"}));
+
+TEST_F(Baselines, AcceptAnotherVersionOfADependencyButNotItsLoss) {
+  sh(R"sh(rm -r a b root; mkdir a b c root; time=1; FIELDS='Depends: libc6 (>= 2.34), sed\n' make_deb a/p.deb
+        FIELDS='Depends: libc6 (>= 2.36), sed\n' make_deb b/p.deb; FIELDS='Depends: sed\n' make_deb c/p.deb
+        canon verify --write-baseline known.toml a b)sh");
+  EXPECT_EQ(attempt("canon verify --baseline known.toml a c").status, 1);
+}
+
 }  // namespace
 }  // namespace canon::test

@@ -122,6 +122,13 @@ TEST_F(Faults, TwoCanonsWithManyThreads) {
   EXPECT_EQ(sh("diff -r work new; stat -c %h work/twin.tar"), "2\n");
 }
 
+TEST_F(Faults, ARunThatMeetsHalfReplacedHardLinksLeavesThemToTheOther) {
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  // The lock stands for the run that is still at work.
+  EXPECT_THAT(attempt("flock work/.*ffffffffffffffff* canon normalize work").err, HasSubstr("another run of canon"));
+  EXPECT_TRUE(next_run_finishes());
+}
+
 TEST_F(Faults, ModeAndTimeSurvive) {
   sh("chmod 4555 work/2.tar; touch -d @1234567890 work/2.tar; ln -s ../old/3.tar work/link; mkfifo work/pipe");
   EXPECT_EQ(

@@ -19,6 +19,7 @@ class CiRecipe : public InDirectory, public testing::WithParamInterface<Recipe> 
     sh("mkdir project");
     put("project/Makefile", "dist:\n\tmkdir dist; " + build + "\n");
     if (!config.empty()) put("project/canon.conf", config);
+    put("project/known.toml", "[[accept]]\npath = 'build-info.txt'\nrule = 'text.path'\nsubject = '*'\n");
     put("commands.rb", "text = File.read(ARGV[0], encoding: 'UTF-8')\nrecipe = YAML.load(text[/^## " +
                            GetParam().service + ".*?^```yaml\\n(.*?)^```/m, 1])\nputs " + GetParam().commands);
     sh(R"(ruby -ryaml commands.rb "$source/docs/guide/ci.md" >job.sh; cd project; git init -q; git add .
@@ -41,7 +42,8 @@ TEST_P(CiRecipe, FailsOnADifference) {
 }
 
 TEST_P(CiRecipe, ReadsTheConfigFile) {
-  const Ran ran = run(differing_build, sh(R"(sed -n '/^```toml/,/^```$/{/^```/!p}' "$source/docs/guide/ci.md")"));
+  const Ran ran = run(R"(echo "builddir=$$PWD" >dist/build-info.txt; date +%N >dist/build.log)",
+                      sh(R"(sed -n '/^```toml/,/^```$/{/^```/!p}' "$source/docs/guide/ci.md")"));
   EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
 }
 

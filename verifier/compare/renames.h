@@ -2,6 +2,8 @@
 // a version.
 #pragma once
 
+#include <set>
+
 #include "support/bytes/blob.h"
 #include "verifier/model/finding.h"
 

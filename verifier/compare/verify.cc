@@ -72,8 +72,8 @@ void compare_contents(const Both<std::string>& paths, const std::function<Node(s
   result.file.verdict = is_equivalent ? Verdict::equivalent : Verdict::different;
   explain(nodes[0], nodes[1], result.location, policy, result.explanation);
   if (result.file.is_package && !is_equivalent) {
-    const std::string build =
-        if_readable([&] { return handler->facts(inputs[0]); }).value_or(Facts())[std::string(build_fact)];
+    Facts facts = if_readable([&] { return handler->facts(inputs[0]); }).value_or(Facts());
+    const std::string& build = facts[build_fact];
     result.explanation.set_source_package(build.substr(0, build.find(' ')));
   }
   for (size_t i = 0; i < 2; ++i) {

@@ -1,6 +1,7 @@
 // The named values of a container or a format, such as a member's mode or a package's dependencies.
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/umask.h"
+#include "support/text/regex.h"
 #include "support/text/text.h"
 #include "verifier/detect/detect.h"
 #include "verifier/detect/line.h"
@@ -22,7 +23,8 @@ bool is_umask_difference(const Field& a, const Field& b) {
 Blob as_lines(const std::string& value) { return Blob(value.empty() || value.ends_with('\n') ? value : value + "\n"); }
 
 Finding plain_finding(const Field& a, const Field& b) {
-  Finding finding(fmt::format("field.{}", cause_name(a.cause)), a.cause, a.name + " differs");
+  Finding finding(fmt::format("field.{}", cause_name(a.cause)), a.cause,
+                  a.name + (a.name.ends_with("ies") ? " differ" : " differs"));
   finding.subject = a.name;
   finding.excerpts(a.value, b.value);
   return finding;
@@ -66,11 +68,15 @@ Finding explain_dependencies(const Field& a, const Field& b) {
   if (x.empty() && y.empty()) return finding;
   finding.evidence.clear();
   finding.sides(some_of(x, x.size()), some_of(y, y.size()));
-  std::set<std::string> names;
+  // A baseline that accepts another version must not accept that the dependency is gone.
+  static const Regex version(R"(([<=>] ?)[0-9][^ )]*)");
+  std::set<std::string> shapes;
   for (const auto* side : {&x, &y}) {
-    for (const std::string& item : *side) names.insert(item.substr(0, item.find(' ')));
+    std::string shape = side->empty() ? "none" : join(*side, ", ");
+    version.replace_all(shape, R"(\1<version>)");
+    shapes.insert(std::move(shape));
   }
-  finding.subject += ": " + join(names, ", ");
+  finding.subject += ": " + join(shapes, " or ");
   for (size_t i = 0; x.size() == y.size() && i < x.size(); ++i) finding.words.emplace_back(x[i], y[i]);
   return finding;
 }
@@ -130,7 +136,8 @@ Findings explain_field(const FieldDifference& difference, const Notice* declined
   for (Finding& finding : findings) {
     finding.is_metadata = true;
     if (field.pass != umask_pass.name && is_opt_in(field.pass) && field.cause != Cause::member_order)
-      finding.fix += fmt::format("{}--enable {} takes it out", finding.fix.empty() ? "" : "; ", field.pass);
+      finding.fix +=
+          fmt::format("{}canon's option --enable {} takes it out", finding.fix.empty() ? "" : "; ", field.pass);
     if (declined == nullptr) continue;
     finding.note(declined->reason);
     if (!declined->hint.empty()) finding.fix += fmt::format(" ({})", declined->hint);

@@ -116,12 +116,8 @@ LineChanges compare_lines(std::string_view a, std::string_view b, Medium medium)
   if (a == b) return {};
   if (std::optional<Finding> finding = explain_locale(a, b)) return {{std::move(*finding)}, {}};
   if (medium != Medium::path && have_the_same_items(a, b)) {
-    const std::string_view start = a.substr(0, a.find_first_of("{[=:"));
     Finding finding("text.item-order", Cause::item_order, "the same items come in another order within a line");
-    return {
-        {about_line(std::move(finding),
-                    start.size() <= 40 && start != a && b.starts_with(start) ? std::string(trim(start)) : "", a, b)},
-        {}};
+    return {{about_line(std::move(finding), std::string(label_of_list(a, b)), a, b)}, {}};
   }
   trim_common_ends(a, b);
   const Tokens x(a, medium);

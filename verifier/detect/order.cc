@@ -71,6 +71,11 @@ bool have_the_same_words(std::string_view a, std::string_view b) {
   return is_long_enough && x == y;
 }
 
+std::string_view differing_part(std::string_view a, std::string_view b) {
+  const auto* start = std::ranges::mismatch(a, b).in1;
+  return {start, std::max(start, std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first.base())};
+}
+
 std::string dictionary_key(std::string_view line) {
   std::string key = lower(line);
   std::erase_if(key, [](char c) { return !is_letter(c) && !is_digit(c); });
@@ -81,9 +86,26 @@ std::string dictionary_key(std::string_view line) {
 
 bool have_the_same_items(std::string_view a, std::string_view b) {
   if (!have_the_same_bytes(a, b)) return false;
+  // A list of numbers is a table, in which the position counts.
+  if (std::ranges::none_of(differing_part(a, b), is_letter) && !contains(a, "\"") && !contains(a, "'")) return false;
   if (with_sorted_items(a) == with_sorted_items(b)) return true;
   trim_label(a, b);
   return with_sorted_items(a) == with_sorted_items(b) || have_the_same_words(a, b);
+}
+
+std::string_view label_of_list(std::string_view a, std::string_view b) {
+  constexpr size_t longest = 40;
+  const std::string_view part = differing_part(a, b);
+  const auto start = static_cast<size_t>(part.data() - a.data());
+  std::vector<size_t> open;  // the brackets around all that differs
+  size_t depth = 0;
+  for (size_t at = 0; at < start + part.size(); ++at) {
+    if (contains("{[", a.substr(at, 1)) && ++depth > 0 && at < start) open.push_back(at);
+    if (contains("}]", a.substr(at, 1)) && depth > 0 && --depth < open.size()) open.pop_back();
+  }
+  const size_t end = open.empty() ? std::min(a.find_first_of("=:"), start) : open.back();
+  const std::string_view label = a.substr(end - std::min(end, longest), std::min(end, longest));
+  return trim(label.substr(label.find_last_of("{[,") + 1));
 }
 
 bool are_in_two_collations(std::span<const std::string_view> a, std::span<const std::string_view> b) {

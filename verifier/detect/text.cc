@@ -54,6 +54,18 @@ struct Side {
     return found;
   }
   Indexes all_open() const { return open_in(0, lines.size()); }
+  // For each line, the last one before it that is indented less.
+  Lines headings() const {
+    const auto indent = [](std::string_view line) { return line.find_first_not_of(" \t"); };
+    Lines found;
+    Lines open;
+    for (const std::string_view line : lines) {
+      while (!open.empty() && indent(open.back()) >= indent(line)) open.pop_back();
+      found.push_back(open.empty() ? "" : trim(open.back()));
+      if (!trim(line).empty()) open.push_back(line);
+    }
+    return found;
+  }
   bool has_crlf(size_t line) const { return whole[line].ends_with("\r\n"); }
 
   Lines whole;
@@ -102,6 +114,7 @@ class TextComparison {
   }
 
   void take_moved_lines() {
+    constexpr size_t most_headings = 8;
     const Indexes open_a = a_.all_open();
     const Indexes open_b = b_.all_open();
     std::unordered_multimap<std::string_view, size_t> in_b;
@@ -121,7 +134,16 @@ class TextComparison {
     const size_t most = std::max(open_a.size(), open_b.size());
     if (moved.empty() || added_commas != 0 || (moved.size() < most && 2 * substantial < most)) return;
     if (std::ranges::all_of(moved, [](const auto& pair) { return pair.first == pair.second; })) return;
-    values_.add(describe_move(moved));
+    const Lines headings_a = a_.headings();
+    const Lines headings_b = b_.headings();
+    std::set<std::string_view> headings;
+    for (const auto& [i, j] : moved) headings.insert({headings_a[i], headings_b[j]});
+    if (headings.size() > most_headings) headings = {"many places"};
+    Finding finding = describe_move(moved);
+    for (const std::string_view heading : headings) {
+      finding.subject = shortened(heading, 40);
+      values_.add(finding);
+    }
     for (const auto& [i, j] : moved) close(i, j);
   }
 
@@ -233,7 +255,7 @@ class TextComparison {
 bool is_text(const Blob& content) {
   const std::string head = content.head(8 * kib);
   const auto odd = static_cast<size_t>(
-      std::ranges::count_if(head, [](char c) { return !is_text_byte(c) && c != '\x1B' && c != '\f'; }));
+      std::ranges::count_if(head, [](char c) { return !is_text_byte(c) && !contains("\x1B\f\b", {&c, 1}); }));
   return until_nul(head).size() == head.size() && odd <= head.size() / 20;
 }
 

@@ -39,8 +39,9 @@ Regex label_with(const std::string& words) {
 bool is_a_setting(const ValueChange& change) {
   static const Regex label = label_with(
       "expir|valid|until|deadline|not.?after|\\bdue|birth|timeout|duration|interval|delay|period|limit|size|\\bmax|"
-      "\\bmin");
-  return label.occurs_in(change.before);
+      "\\bmin|api.?version");
+  static const Regex schedule(R"((?i)\b(?:on.?calendar|schedule|cron)\b)");
+  return label.occurs_in(change.before) || schedule.occurs_in(change.before);
 }
 
 Finding date_finding(Cause cause, std::string summary) { return {"text.date", cause, std::move(summary)}; }
@@ -66,7 +67,7 @@ Result explain_unix_time(const ValueChange& change) {
   static const Regex label = label_with("date|time|stamp|epoch|built|created|generated|modified|updated");
   static const Regex other_label(R"([A-Za-z])");
   if (is_a_setting(change)) return std::nullopt;
-  const Finding finding("text.unix-time", Cause::timestamp, "the file holds a time in seconds since 1970");
+  Finding finding("text.unix-time", Cause::timestamp, "the file holds a time in seconds since 1970");
   if (label.occurs_in(change.before)) return finding;
   return other_label.occurs_in(change.before) ? std::nullopt : Result(likely(finding));
 }
@@ -154,7 +155,9 @@ Result explain_uuid(const ValueChange& change) {
 
 Result explain_address(const ValueChange& change) {
   static const Regex constant("0x0*[1-9a-f].*(?:0{6}|f{6}).*");
-  if (constant.matches(change.a) && constant.matches(change.b)) return std::nullopt;
+  static const Regex definition(R"(^\s*#\s*define\b)");
+  if ((constant.matches(change.a) && constant.matches(change.b)) || definition.occurs_in(change.before))
+    return std::nullopt;
   return Finding("text.address", Cause::address, "the file holds an address in the memory of the tool that wrote it");
 }
 
@@ -169,7 +172,7 @@ Result explain_hex_id(const ValueChange& change) {
   if (change.a.size() != change.b.size() || !(is_random(change.a) || is_random(change.b))) return std::nullopt;
   if (digest_label.occurs_in(change.before) || (change.a.size() >= 32 && listed_file.occurs_in(change.after)))
     return std::nullopt;
-  const Finding finding("text.hex-id", Cause::random, "the file holds an id in hex digits");
+  Finding finding("text.hex-id", Cause::random, "the file holds an id in hex digits");
   if (id_label.occurs_in(change.before)) return finding;
   return change.a.size() >= 16 ? Result(likely(finding)) : std::nullopt;
 }
@@ -212,8 +215,8 @@ Result apply_rule(ValueKind kind, const ValueChange& change) {
 }
 
 std::string_view last_line(std::string_view text, size_t most) {
-  text.remove_prefix(text.rfind('\n') + 1);
-  return text.substr(text.size() - std::min(text.size(), most));
+  text.remove_prefix(text.size() - std::min(text.size(), most));
+  return text.substr(text.rfind('\n') + 1);
 }
 
 // The value with some of its line, whatever the length of that line.
@@ -274,6 +277,7 @@ void ValueFindings::add(Finding finding) {
   if (is_new) return findings_.push_back(std::move(finding));
   Finding& kept = findings_[entry->second];
   kept.certainty = std::max(kept.certainty, finding.certainty);
+  kept.places += finding.places;
   if (!kept.words.empty() && finding.words.size() == 1 && kept.words.back() == finding.words[0]) return;
   if (kept.evidence.size() < most_evidence) std::ranges::move(finding.evidence, std::back_inserter(kept.evidence));
   std::ranges::move(finding.words, std::back_inserter(kept.words));

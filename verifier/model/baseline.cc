@@ -21,6 +21,8 @@ bool can_be_accepted(const Finding& finding) {
   return finding.certainty == Certainty::shown && finding.cause != Cause::content;
 }
 
+bool follows_its_cause(const Finding& finding) { return finding.because && !finding.needs_own_entry; }
+
 // A baseline is UTF-8 text, so it holds names and subjects with their escapes.
 class Matcher {
  public:
@@ -40,7 +42,7 @@ class Matcher {
     const auto look_at = [&](size_t i) {
       const KnownDifference& entry = entries_[i];
       if (entry.rule != finding.rule || (entry.subject != "*" && entry.subject != subject) ||
-          !matches_glob(entry.path, path))
+          finding.places > entry.places || !matches_glob(entry.path, path))
         return;
       is_listed = is_used_[i] = true;
     };
@@ -79,14 +81,20 @@ void set_field(KnownDifference& entry, const toml_file::Item& item) {
                                                                             {"rule", &KnownDifference::rule},
                                                                             {"subject", &KnownDifference::subject},
                                                                             {"reason", &KnownDifference::reason}};
+  entry.last_line = std::max(entry.last_line, item.last_line);
+  if (item.name == "places") {
+    const bool is_number = item.kind == toml_file::Item::Kind::integer && item.values.size() == 1;
+    entry.places = is_number ? parse_number(item.values[0]).value_or(0) : 0;
+    if (entry.places == 0) throw Malformed(fmt::format("{}: places has to be a number above 0", item.line));
+    return;
+  }
   const auto field = fields.find(item.name);
   if (field == fields.end())
-    throw Malformed(
-        fmt::format("{}: an entry has a path, a rule, a subject and a reason, but no '{}'", item.line, item.name));
+    throw Malformed(fmt::format("{}: an entry has a path, a rule, a subject, places and a reason, but no '{}'",
+                                item.line, item.name));
   if (item.kind != toml_file::Item::Kind::text || item.values.size() != 1)
     throw Malformed(fmt::format("{}: the {} has to be one string", item.line, item.name));
   entry.*field->second = item.values[0];
-  entry.last_line = std::max(entry.last_line, item.last_line);
 }
 
 }  // namespace
@@ -129,7 +137,7 @@ void apply_baseline(const Baseline& baseline, Report& report) {
   // An effect needs no entry of its own, if each step from its cause to it is shown.
   for (Finding& finding : findings) {
     const Finding* step = &finding;
-    while (!step->is_accepted && step->because && can_be_accepted(*step)) step = &findings[*step->because];
+    while (!step->is_accepted && follows_its_cause(*step) && can_be_accepted(*step)) step = &findings[*step->because];
     finding.is_accepted = step->is_accepted;
   }
   std::unordered_set<std::string_view> with_findings;
@@ -152,13 +160,25 @@ void apply_baseline(const Baseline& baseline, Report& report) {
 
 Baseline updated_baseline(const Baseline& old, const Report& report) {
   Matcher matcher(old.entries);
-  std::set<std::string> added;
+  using Key = std::array<std::string, 3>;
+  std::map<Key, KnownDifference> missing;
   for (const Finding& finding : report.findings) {
-    if (matcher.lists(finding) || finding.because || !can_be_accepted(finding)) continue;
-    added.insert(fmt::format("\n[[{}]]\npath = {}\nrule = {}\nsubject = {}\nreason = {}\n", table_name,
-                             toml_file::quoted(glob_for(finding.path)), toml_file::quoted(finding.rule),
-                             toml_file::quoted(printable(finding.subject)),
-                             toml_file::quoted(printable(finding.summary))));
+    if (matcher.lists(finding) || follows_its_cause(finding) || !can_be_accepted(finding)) continue;
+    KnownDifference& entry = missing[{glob_for(finding.path), finding.rule, printable(finding.subject)}];
+    entry.places = entry.reason.empty() ? finding.places : std::max(entry.places, finding.places);
+    entry.reason = printable(finding.summary);
+  }
+  // An entry that only lacks places is written anew, with its reason.
+  for (const KnownDifference& entry : old.entries) {
+    const auto found = missing.find({entry.path, entry.rule, entry.subject});
+    if (found != missing.end()) found->second.reason = entry.reason;
+  }
+  std::vector<std::string> added;
+  added.reserve(missing.size());
+  for (const auto& [key, entry] : missing) {
+    added.push_back(fmt::format("\n[[{}]]\npath = {}\nrule = {}\nsubject = {}\nplaces = {}\nreason = {}\n", table_name,
+                                toml_file::quoted(key[0]), toml_file::quoted(key[1]), toml_file::quoted(key[2]),
+                                entry.places, toml_file::quoted(entry.reason)));
   }
   std::vector<std::string_view> lines = split_lines(old.text);
   for (const KnownDifference& entry : matcher.unused()) {

@@ -9,6 +9,7 @@
 #include "verifier/model/effects.h"
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "support/text/path.h"
@@ -96,7 +97,9 @@ bool differ_only_by(std::string_view a, std::string_view b, const WordChange& wo
     if (at < lead) return false;
     const size_t start = at - lead;
     if (!a.substr(start).starts_with(word.first) || !b.substr(start).starts_with(word.second)) return false;
-    if (start > 0 && is_digit(a[start - 1])) return false;
+    // The version 1.2.10 is no part of the address 10.1.2.10.
+    const std::string_view before = a.substr(0, start - (start > 0 && a[start - 1] == '.' ? 1 : 0));
+    if (!before.empty() && is_digit(before.back())) return false;
     a.remove_prefix(start + word.first.size());
     b.remove_prefix(start + word.second.size());
   }
@@ -122,7 +125,11 @@ class Linker {
       const std::optional<size_t> cause = may_repeat ? source_of_words(effect) : std::nullopt;
       if (!cause || !link(i, *cause)) continue;
       effect.rule = "text.repeated-value";
-      effect.summary = "the text repeats a value that differs elsewhere, such as a digest, a version or a file's name";
+      effect.needs_own_entry = !std::ranges::all_of(
+          effect.words, [this](const WordChange& word) { return source_of_digest(word) || sizes_.contains(word); });
+      effect.places = effect.words.size();
+      effect.summary = effect.needs_own_entry ? "the text repeats the value that has changed"
+                                              : "the text holds the digest of a file that differs";
       effect.certainty = Certainty::shown;
       inherits_cause_.push_back(i);
     }
@@ -193,7 +200,8 @@ class Linker {
         // A short one, such as an rpm's release "1", could be any number in another file.
         if (std::min(word.first.size(), word.second.size()) >= 5 && versions_.size() < most_versions)
           versions_.try_emplace(word, i);
-      } else if (cause.cause != Cause::content && cause.cause != Cause::dependencies && cause.rule != "text.hex-id") {
+      } else if (cause.cause != Cause::content && cause.cause != Cause::dependencies && cause.rule != "text.hex-id" &&
+                 cause.rule != "text.user") {  // A name such as "root" has many other uses.
         words_.try_emplace(word, i);
       }
     }

@@ -1,6 +1,7 @@
 #include "verifier/model/entries.h"
 
 #include <map>
+#include <span>
 #include <unordered_map>
 
 #include "support/text/text.h"
@@ -26,7 +27,7 @@ void add(Group& group, const Finding& finding) {
 
 // A list that follows its files is no difference of its own.
 bool is_listed_in_differences(const Finding& finding) {
-  return !finding.is_accepted && !(finding.because && finding.follows == Follows::neighbors);
+  return !finding.is_accepted && (!finding.because || finding.follows != Follows::neighbors);
 }
 
 }  // namespace

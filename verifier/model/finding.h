@@ -48,6 +48,7 @@ struct Finding {
   std::string tool;
   std::vector<Evidence> evidence;
   Certainty certainty = Certainty::shown;
+  u64 places = 1;  // how many places with this subject differ
   // Findings of one rule, cause and fix share an entry in a report if this is equal. Without it, their summary and
   // evidence have to be equal.
   std::optional<std::string> group;
@@ -66,6 +67,7 @@ struct Finding {
   // These are set when the finding joins a report.
   Location path;
   std::optional<size_t> because;  // the index of the finding that it follows from
+  bool needs_own_entry = false;   // A baseline does not accept it along with its cause.
   bool is_accepted = false;
 
   Finding(std::string_view rule_id, Cause why, std::string what)

@@ -33,6 +33,7 @@ struct KnownDifference {
   std::string reason;
   size_t first_line = 0;
   size_t last_line = 0;
+  u64 places = UINT64_MAX;  // how many places with this subject may differ
 };
 
 struct Report {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "support/text/path.h"
 #include "support/text/text.h"
 #include "verifier/reports/reports.h"
@@ -83,7 +85,8 @@ std::vector<std::string> baseline_lines(const Report& report, size_t most_unused
     if (finding.is_accepted && (paths.empty() || paths.back() != finding.path)) paths.push_back(finding.path);
     has_likely |= finding.certainty == Certainty::likely && finding.cause != Cause::content;
   }
-  if (!paths.empty()) lines.push_back("accepted by the baseline: differences in " + places(paths));
+  if (!paths.empty())
+    lines.push_back("not shown, because the baseline lists them: known differences in " + places(paths));
   if (report.has_baseline && has_likely)
     lines.emplace_back(
         "note: a baseline cannot accept what is only likely, because canon has not accounted for those bytes");

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "normalizers/engine/pass.h"
 #include "verifier/reports/phrases.h"
 #include "verifier/reports/reports.h"

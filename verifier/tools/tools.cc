@@ -106,7 +106,7 @@ bool apply(const Tool& tool, Finding& finding) {
   const auto fix = tool.fixes.find(finding.cause);
   // The tool's version may explain the rest of a file that it has signed.
   const bool is_about_version = finding.rule == "text.tool-version" || finding.rule == "text.content";
-  if (fix == tool.fixes.end() && !(is_about_version && !tool.text.empty() && !tool.finding)) return false;
+  if (fix == tool.fixes.end() && (!is_about_version || tool.text.empty() || tool.finding)) return false;
   finding.tool = tool.name;
   if (fix != tool.fixes.end()) finding.fix = fix->second;
   if (tool.writes_directory && finding.reach == Reach::tool_output) finding.reach = Reach::directory;

@@ -21,8 +21,8 @@ gzip.mtime  noisy.gz
     B: made 2025-10-11
   fix: take the date from SOURCE_DATE_EPOCH, or leave it out
 </failure></testcase>
-    <testcase classname="canon" name="sum"><failure type="timestamp" message="the text repeats a value that differs elsewhere, such as a digest, a version or a file&#39;s name">timestamp  sum
-  the text repeats a value that differs elsewhere, such as a digest, a version or a file&#39;s name; this follows from stamp: the file holds a date or time
+    <testcase classname="canon" name="sum"><failure type="timestamp" message="the text holds the digest of a file that differs">timestamp  sum
+  the text holds the digest of a file that differs; this follows from stamp: the file holds a date or time
 </failure></testcase>
   </testsuite>
 </testsuites>

@@ -67,8 +67,11 @@ Findings other_libraries(const ElfPair& pair, const elf::Needs& a, const elf::Ne
     return {finding};
   }
   Finding finding = if_differing({"elf.libraries", Cause::dependencies, "the needed libraries differ"}, in_a, in_b)[0];
-  // A library that no code calls cannot have changed the code.
-  if (imports(pair.a) != imports(pair.b)) finding.reach = Reach::file;
+  // A library that no code calls cannot have changed the code. Nor does one make another program of it.
+  const Words x = imports(pair.a);
+  const Words y = imports(pair.b);
+  const size_t common = x.size() - without(x, y).size();
+  if (x != y && 2 * common >= std::max(x.size(), y.size())) finding.reach = Reach::file;
   const Loader loader("");
   for (const auto& names : {without(in_a, in_b), without(in_b, in_a)}) {
     for (const std::string& name : std::span(names).first(std::min<size_t>(names.size(), 2)))

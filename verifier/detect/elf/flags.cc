@@ -89,7 +89,8 @@ Findings find_other_flags(const ElfPair& pair) {
   Words b = flags_of(pair.b.file);
   add_flags_of_sections(pair, a, b);
   add_flags_of_symbols(pair, a, b);
-  Findings findings = if_differing({"elf.headers", Cause::content, "flags in the headers or tables differ"}, a, b);
+  Findings findings = if_differing(
+      {"elf.headers", Cause::content, "the flags of the ELF file, or of a segment, section or symbol, differ"}, a, b);
   append(findings, other_references(pair));
   if (pair.a.own_sections.empty() && pair.b.own_sections.empty()) return findings;
   Finding& finding = findings.emplace_back("elf.sections", Cause::content, "some sections are on one side only");
