@@ -25,7 +25,8 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
-foreach(library capstone expat libarchive libcrypto libdeflate libdw libelf liblzma libmagic libutf8proc libzstd re2 rpm sqlite3 zlib)
+foreach(library capstone expat libarchive libbrotlidec libbrotlienc libcrypto libdeflate libdw libelf liblzma libmagic libqpdf
+        libutf8proc libzstd re2 rpm sqlite3 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -57,7 +58,9 @@ add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConf
           PkgConfig::libutf8proc PkgConfig::re2)
 target_include_directories(canon_support SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
-          PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib PkgConfig::expat PkgConfig::sqlite3)
+          PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib PkgConfig::expat PkgConfig::sqlite3 PkgConfig::libqpdf
+          PkgConfig::libbrotlidec PkgConfig::libbrotlienc)
+target_compile_definitions(canon_formats PRIVATE POINTERHOLDER_TRANSITION=4) # qpdf 11 warns without it.
 add_layer(normalizers canon_formats PkgConfig::libmagic)
 add_layer(workspace canon_normalizers)
 add_layer(loader canon_formats)

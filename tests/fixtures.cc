@@ -55,6 +55,10 @@ Policy Fixture::policy(Profile profile, const std::vector<std::string>& skip) co
   Policy policy = make_policy(profile, words("enable"), skip);
   if (profile == Profile::ship) policy.epoch = 1700000000;
   policy.build_root = "/build-root";
+  if (policy.runs(map_path_pass)) {
+    for (const std::string side : {"first", "the/second-one"})
+      policy.path_map.add(fmt::format("{}/{}/work/{}=/usr/src/demo", real_path(FIXTURE_CACHE), name, side));
+  }
   return policy;
 }
 

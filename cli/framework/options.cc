@@ -20,6 +20,8 @@ constexpr ListOption skip_option({"skip", 0, "PASSES", "Do not run these passes"
 constexpr ListOption exclude_option({"exclude", 0, "GLOB", "Leave out the files and archive members that match"});
 constexpr TextOption build_root_option{
     {"build-root", 0, "DIR", "The directory that pyc.build-root strips (default: RPM_BUILD_ROOT)"}};
+constexpr ListOption map_path_option(
+    {"map-path", 0, "OLD[=NEW]", "Rename this build directory in debug info and tracebacks (NEW: . unless given)"});
 constexpr ListOption config_option({"config", 0, "FILE", "Read options from a file of 'option = value' lines"});
 constexpr NumberOption form_option{
     {"form", 0, "N", "Compute this older compare form, to check a stored digest"}, 1, current_form};
@@ -61,8 +63,12 @@ Policy shared_policy(const Arguments& arguments, Profile profile, int usual_form
   const auto form = static_cast<int>(arguments.get(form_option).value_or(usual_form));
   if (form != current_form && profile == Profile::ship)
     throw Failure("--form needs --profile compare: only the compare profile keeps its older forms");
-  Policy policy =
-      make_policy(profile, comma_separated(arguments, enable_option), comma_separated(arguments, skip_option), form);
+  const std::vector<std::string> mappings = arguments.get(map_path_option);
+  if (!mappings.empty() && !map_path_pass.forms.contains(form)) throw Failure("--map-path needs form 2 or later");
+  std::vector<std::string> enabled = comma_separated(arguments, enable_option);
+  if (!mappings.empty()) enabled.emplace_back(map_path_pass.name);
+  Policy policy = make_policy(profile, enabled, comma_separated(arguments, skip_option), form);
+  for (const std::string& mapping : mappings) policy.path_map.add(mapping);
   for (const std::string& glob : arguments.get(exclude_option)) policy.excludes.emplace_back(glob);
   policy.max_depth = static_cast<unsigned>(arguments.get(max_depth_option).value_or(policy.max_depth));
   policy.max_size = arguments.get(max_size_option).value_or(policy.max_size);
@@ -96,6 +102,7 @@ std::vector<Option> with_shared_options(std::vector<Option> own) {
                             enable_option,
                             skip_option,
                             exclude_option,
+                            map_path_option,
                             build_root_option,
                             config_option,
                             form_option,

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "formats/archive/iso.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
 
@@ -160,13 +161,12 @@ void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& member
 }
 
 std::optional<Kind> foreign_kind(const Blob& bytes) {
-  constexpr u64 iso_magic_offset = 32769;
   const std::string head = bytes.head(8);
   if (head.starts_with("7z\xBC\xAF\x27\x1C")) return Kind::seven_zip;
   if (head == std::string_view("MSCF\0\0\0\0", 8)) return Kind::cab;
   if (head.starts_with("\x04\x22\x4D\x18") || head.starts_with("\x02\x21\x4C\x18")) return Kind::lz4;
   if (head.starts_with("LZIP\x01")) return Kind::lzip;
-  if (bytes.size() > iso_magic_offset && bytes.from(iso_magic_offset).head(5) == "CD001") return Kind::iso;
+  if (iso::has_magic(bytes)) return Kind::iso;
   return std::nullopt;
 }
 

@@ -68,7 +68,14 @@ void read_debug_table(File& file, const Table& table) {
     const std::string row = file.bytes.read(at, row_size, "the debug directory");
     if (load<u32>(row, 12) == reproducible_type) file.times_are_hashes = true;
     if (load<u16>(row, 10) != portable_pdb) file.times.push_back(at + 4);
-    file.end = std::max(file.end, u64{load<u32>(row, 24)} + load<u32>(row, 16));
+    constexpr u32 code_view_type = 2;
+    constexpr u64 path_offset = 24;  // behind the magic, the GUID and the age
+    const u64 offset = load<u32>(row, 24);
+    const u64 size = load<u32>(row, 16);
+    if (load<u32>(row, 12) == code_view_type && size > path_offset && size < 64 * kib &&
+        fits(offset, size, file.bytes.size()) && file.bytes.read(offset, 4) == "RSDS")
+      file.pdb_paths.emplace_back(offset + path_offset, size - path_offset);
+    file.end = std::max(file.end, offset + size);
   }
 }
 

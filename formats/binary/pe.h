@@ -19,7 +19,8 @@ struct Section {
 struct File {
   Blob bytes;
   std::vector<Section> sections;
-  std::vector<u64> times;  // the offsets of 32-bit times
+  std::vector<u64> times;                      // the offsets of 32-bit times
+  std::vector<std::pair<u64, u64>> pdb_paths;  // the offset of each, and the room that it has
   std::optional<u64> checksum_offset;
   std::optional<u64> certificate_entry;  // the offset of the table entry that points to a signature
   u64 end = 0;                           // of what the headers describe, without a signature

@@ -29,8 +29,6 @@ constexpr auto versions = std::to_array<Version>({
     {3650, 3666, 16, 5, 5, 2},  // 3.15
 });
 
-constexpr std::string_view string_types = "zZaAut";
-
 const Version* find_version(u16 magic) {
   const auto* found = std::ranges::find_if(
       versions, [&](const Version& one) { return one.first_magic <= magic && magic <= one.last_magic; });
@@ -55,6 +53,8 @@ class Parser {
     const char type = type_of(byte);
     if ((byte & numbered_flag) != 0)
       (contains("0NFTS.r", {&type, 1}) ? module_.idle_flags : module_.numbered).push_back(offset);
+    const size_t index = module_.objects.size();
+    module_.objects.push_back({offset, offset + 5, is_file_name});
     if (type == 'r') {
       module_.references.push_back({offset, cursor_.next<u32>(), is_file_name});
       require(module_.references.back().number < module_.numbered.size(), "the bytecode refers to a missing object");
@@ -62,6 +62,7 @@ class Parser {
     }
     if (is_file_name && contains(string_types, {&type, 1})) module_.file_names.push_back(offset);
     read_body(type, depth + 1);
+    module_.objects[index].end = static_cast<u32>(cursor_.position());
     return type;
   }
 
@@ -164,17 +165,21 @@ std::pair<std::string_view, size_t> string_at(const Module& module, u32 offset) 
   return {text, cursor.position()};
 }
 
-std::string with_text(const Module& module, u32 offset, std::string_view text) {
-  const auto old = load<u8>(module.bytes, offset);
-  const char old_type = type_of(old);
+std::string string_object(std::string_view text, bool is_interned) {
   const bool is_short = is_ascii(text) && text.size() <= UINT8_MAX;
   std::string_view plain_and_interned = is_ascii(text) ? "aA" : "ut";
   if (is_short) plain_and_interned = "zZ";
-  std::string object;
-  append<u8>(object,
-             static_cast<u8>(plain_and_interned[contains("ZAt", {&old_type, 1}) ? 1 : 0]) | (old & numbered_flag));
+  std::string object(1, plain_and_interned[is_interned ? 1 : 0]);
   append_word(object, is_short ? 1 : 4, text.size(), little);
   return object.append(text);
+}
+
+std::string with_text(const Module& module, u32 offset, std::string_view text) {
+  const auto old = load<u8>(module.bytes, offset);
+  const char old_type = type_of(old);
+  std::string object = string_object(text, contains("ZAt", {&old_type, 1}));
+  store<u8>(object, 0, load<u8>(object, 0) | (old & numbered_flag));
+  return object;
 }
 
 SourceName source_of(std::string_view path) {

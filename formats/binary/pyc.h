@@ -18,12 +18,21 @@ struct Reference {
   bool is_file_name;
 };
 
+inline constexpr std::string_view string_types = "zZaAut";
+
+struct Object {
+  u32 begin;
+  u32 end;
+  bool is_file_name;
+};
+
 // The bytes, and where things lie in them.
 struct Module {
   std::string bytes;
   std::optional<u64> time_offset;  // None when the header holds a hash. The source's size follows the time.
   std::vector<u32> numbered;       // the offsets of the objects that have a number
   std::vector<u32> idle_flags;     // the offsets of constants such as None with the flag, which get no number
+  std::vector<Object> objects;     // each one before those that it holds
   std::vector<Reference> references;
   std::vector<u32> file_names;  // the offsets of the strings that are a co_filename
 };
@@ -36,8 +45,12 @@ Module read(std::string bytes);
 
 // The text of the string object at `offset`, and the size of the whole object.
 std::pair<std::string_view, size_t> string_at(const Module& module, u32 offset);
+std::string string_object(std::string_view text, bool is_interned);
 // The string object at `offset` with another text, as Python would write it.
 std::string with_text(const Module& module, u32 offset, std::string_view text);
+
+// The same module, in which each value is written once. Throws Unsupported for objects that no compiler writes.
+std::string with_equal_objects_shared(const Module& module);
 
 // The source of "m.cpython-311.opt-1.pyc" in __pycache__, or of "m.pyc" beside it.
 struct SourceName {

@@ -125,6 +125,15 @@ Blob encode_xz(const Blob& content, int level, bool extreme, XzCheck check) {
   return run_codec(content, [&](const CodecStep& step) { return advance(stream, step); });
 }
 
+Blob encode_small_xz(const Blob& content, int level, u32 dictionary_size) {
+  lzma_options_lzma options = preset(level);
+  options.dict_size = dictionary_size;
+  const std::array<lzma_filter, 2> filters{{{LZMA_FILTER_LZMA2, &options}, {LZMA_VLI_UNKNOWN, nullptr}}};
+  Stream stream;
+  check_start(lzma_stream_encoder(&stream, filters.data(), LZMA_CHECK_CRC32));
+  return run_codec(content, [&](const CodecStep& step) { return advance(stream, step); });
+}
+
 Blob store_xz(const Blob& content, XzCheck check) { return store_block(content, check, dictionary_96_kib); }
 Blob store_xz_as_form_1(const Blob& content) { return store_block(content, XzCheck::none, dictionary_64_kib); }
 

@@ -1,12 +1,14 @@
-// Containers that canon can open but not write. They count as their bytes. canon looks into them only to explain a
-// difference, and to find lists of digests.
+// Containers whose members canon can read but not write. They count as their bytes. canon looks into them only to
+// explain a difference, and to find lists of digests.
 #include <sys/stat.h>
 
 #include "formats/archive/libarchive.h"
+#include "formats/archive/squashfs/squashfs.h"
 #include "formats/codecs/stream.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/entries.h"
 #include "support/text/path.h"
+#include "support/text/text.h"
 
 namespace canon {
 namespace {
@@ -26,6 +28,19 @@ Entries read(const Blob& bytes, SizeBudget& budget) {
 
 Entries read_lzma(const Blob& bytes, SizeBudget& budget) {
   return {{"", "", std::nullopt, S_IFREG, 0, unpack(bytes, Codec::lzma, budget).content}};
+}
+
+Entries read_squashfs(const Blob& bytes, SizeBudget& budget) {
+  return squashfs::list(squashfs::read(bytes, budget), &budget);
+}
+
+// CPack's installer is a shell script with a compressed tar behind it.
+Entries read_cpack(const Blob& bytes, SizeBudget& /*budget*/) {
+  const std::string head = bytes.head(mib);
+  const size_t size = head.find("\n\x1F\x8B") + 1;
+  require(size > 0, "the CPack installer has no archive behind its script");
+  return {{"installer.sh", "", std::nullopt, S_IFREG, 0, bytes.slice(0, size)},
+          {"files.tar.gz", "", std::nullopt, S_IFREG, 0, bytes.from(size)}};
 }
 
 Parts parts(Entries& entries, const Context& /*context*/) {
@@ -69,9 +84,19 @@ Handler libarchive_handler(std::string_view name) {
 
 Handler seven_zip_handler() { return libarchive_handler<Kind::seven_zip>("7z"); }
 Handler cab_handler() { return libarchive_handler<Kind::cab>("cab"); }
-Handler iso_handler() { return libarchive_handler<Kind::iso>("iso"); }
+Handler iso_files_handler() { return libarchive_handler<Kind::iso>("iso"); }
 Handler lz4_handler() { return libarchive_handler<Kind::lz4>("lz4"); }
 Handler lzip_handler() { return libarchive_handler<Kind::lzip>("lzip"); }
+
+Handler squashfs_files_handler() {
+  return read_only_handler("squashfs", [](const Head& head) { return squashfs::has_magic(head.bytes); }, read_squashfs);
+}
+
+Handler cpack_handler() {
+  return read_only_handler(
+      "cpack", [](const Head& head) { return head.bytes.starts_with("#!") && contains(head.bytes, "\ncpack_usage()"); },
+      read_cpack);
+}
 
 // This format has no magic number.
 Handler lzma_handler() {

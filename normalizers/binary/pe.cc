@@ -1,5 +1,6 @@
 #include "formats/binary/pe.h"
 
+#include "normalizers/binary/go_build_id.h"
 #include "normalizers/engine/registry.h"
 
 namespace canon::pe {
@@ -70,6 +71,29 @@ void fix_times(File& file, const Context& context) {
   }
 }
 
+// The path lies in a section that is loaded, so it can only be padded.
+std::optional<Refusal> map_paths(File& file, const Context& context) {
+  for (const std::pair<u64, u64>& place : file.pdb_paths) {
+    const std::string old = file.bytes.read(place.first, place.second);
+    std::string path = context.policy.path_map.apply(until_nul(old));
+    const bool is_same = path == until_nul(old);
+    if (!is_same && path.size() >= old.size()) return Refusal{"the new path of the PDB is longer than the old one", {}};
+    path.resize(std::max(path.size() + 1, until_nul(old).size()));
+    context.edits.track(
+        "path of the PDB", [&] { return Edits::Value(file.bytes.slice(place.first, place.second)); },
+        [&] { file.bytes = is_same ? file.bytes : file.bytes.patched(place.first, path); });
+  }
+  return std::nullopt;
+}
+
+void forget_go_id(File& file, Edits& edits) { forget_go_build_id(file.bytes, edits); }
+
+void force_go_id(File& file, const Context& context) {
+  force_go_build_id(file.bytes, context, [&](const Blob& blank) {
+    return file.checksum_offset ? blank.patched(*file.checksum_offset, std::string(4, '\0')) : blank;
+  });
+}
+
 void derive(File& file, DerivedValues& derived) {
   if (!file.checksum_offset || file.word(*file.checksum_offset) == 0) return;
   const u32 checksum = true_checksum(file, *file.checksum_offset);
@@ -96,7 +120,11 @@ canon::Handler canon::pe_handler() {
       .sniff = [](const Head& head) { return is_image(head.bytes) || is_object(head.bytes, head.file); },
       .read = read_plain<pe::read>,
       .write = [](const File& file) { return file.bytes; },
-      .passes = {{signature_pass, always<drop_signature>}, {time_pass, always<fix_times>}},
+      .passes = {{signature_pass, always<drop_signature>},
+                 {time_pass, always<fix_times>},
+                 {map_path_pass, map_paths},
+                 {go_id_pass, always<forget_go_id>},
+                 {force_id_pass, always<force_go_id>}},
       .describe = describe,
       .protections = protections,
       .decline = decline,

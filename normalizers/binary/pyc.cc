@@ -10,6 +10,8 @@ namespace canon::pyc {
 namespace {
 
 constexpr PassInfo references_pass{"pyc.references", "clear the reference flag of objects that nothing refers to"};
+constexpr PassInfo sharing_pass{"pyc.sharing", "write equal objects once, and intern the strings that look like names",
+                                Effect::preserves, since_form_2};
 constexpr PassInfo time_pass{"pyc.mtime", "set the source mtime in the header to the source's new mtime"};
 constexpr PassInfo zero_time_pass{"pyc.zero-mtime",
                                   "set the source mtime in the header to 0, for OSTree, where all files have mtime 0",
@@ -82,7 +84,7 @@ void zero_time(Module& module, const Context& context) {
   store<u32>(module.bytes, *module.time_offset, 0);
 }
 
-std::string with_file_names(const Module& module, const std::function<std::string_view(std::string_view)>& edit) {
+std::string with_file_names(const Module& module, const std::function<std::string(std::string_view)>& edit) {
   std::string bytes;
   size_t at = 0;
   for (const u32 offset : module.file_names) {
@@ -115,24 +117,50 @@ void clear_unused_flags(Module& module, Edits& edits) {
   edits.track("reference flags", flags, [&] { renumber(module); });
 }
 
-std::optional<Refusal> strip_build_root(Module& module, const Context& context) {
-  std::string_view root = context.policy.build_root;
-  while (root.ends_with('/')) root.remove_suffix(1);
-  if (root.empty()) return Refusal{"no build root is known", "--build-root names it"};
+std::optional<Refusal> share_objects(Module& module, const Context& context) {
+  const auto sharing = [&] {
+    Edits::Value value;
+    for (const Object& object : module.objects) value.add(load<u8>(module.bytes, object.begin) & ~numbered_flag);
+    return value;
+  };
+  try {
+    context.edits.track("shared objects", sharing, [&] { module = read(with_equal_objects_shared(module)); });
+  } catch (const Unsupported& obstacle) {
+    return Refusal{obstacle.what(), {}};
+  }
+  return std::nullopt;
+}
+
+std::optional<Refusal> edit_file_names(Module& module, Edits& edits,
+                                       const std::function<std::string(std::string_view)>& edit) {
   const auto is_name = [&](u32 offset) { return std::ranges::binary_search(module.file_names, offset); };
   for (const Reference& reference : module.references) {
     if (reference.is_file_name != is_name(module.numbered[reference.number])) {
       return Refusal{"the source's file name is also a constant that the code reads", {}};
     }
   }
-  const auto without_root = [&](std::string_view name) {
-    while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
-    return name;
-  };
-  context.edits.track(
+  edits.track(
       "file name", [&] { return Edits::Value(file_names_of(module)); },
-      [&] { module = read(with_file_names(module, without_root)); });
+      [&] { module = read(with_file_names(module, edit)); });
   return std::nullopt;
+}
+
+std::optional<Refusal> strip_build_root(Module& module, const Context& context) {
+  std::string_view root = context.policy.build_root;
+  while (root.ends_with('/')) root.remove_suffix(1);
+  if (root.empty()) return Refusal{"no build root is known", "--build-root names it"};
+  return edit_file_names(module, context.edits, [&](std::string_view name) {
+    while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
+    return std::string(name);
+  });
+}
+
+// Python reads a file name as UTF-8.
+std::optional<Refusal> map_paths(Module& module, const Context& context) {
+  return edit_file_names(module, context.edits, [&](std::string_view name) {
+    const std::string path = context.policy.path_map.apply(name);
+    return utf8_prefix(path) == path ? path : std::string(name);
+  });
 }
 
 Description describe(const Module& module, const Policy& policy) {
@@ -170,7 +198,9 @@ canon::Handler canon::pyc_handler() {
       .sniff = sniff,
       .read = [](const Blob& bytes, SizeBudget&) { return pyc::read(read_whole(bytes)); },
       .write = [](const Module& module) { return Blob(module.bytes); },
-      .passes = {{build_root_pass, strip_build_root},
+      .passes = {{sharing_pass, share_objects},
+                 {build_root_pass, strip_build_root},
+                 {map_path_pass, map_paths},
                  {time_pass, always<edit_time<fix_time>>},
                  {zero_time_pass, always<edit_time<zero_time>>},
                  {references_pass, always<clear_unused_flags>}},

@@ -42,6 +42,14 @@ bool Context::has_fixed_path_for(std::string_view hex_id) const {
   });
 }
 
+// Shipped files change in one transaction, which their family plans. A compare form needs none.
+const elf::SharedStrings* Context::shared_strings(std::string_view hex_id) const {
+  if (hex_id.empty()) return nullptr;
+  if (policy.enables(build_id_pass.name)) return tree != nullptr ? scope->links->shared_strings(hex_id) : nullptr;
+  const bool is_planned = new_build_ids != nullptr && new_build_ids->contains(hex_id);
+  return is_planned ? new_build_ids->find(hex_id)->second.shared_strings.get() : nullptr;
+}
+
 std::optional<TreeFile> Context::source_in_image() const {
   const Scope* layer = tree != nullptr && !tree->is_on_disk() ? scope->outer : nullptr;
   const LayerEntry* source = layer != nullptr ? layer->links->layers().source_of(layer->entry, name) : nullptr;

@@ -61,6 +61,8 @@ struct Context {
   bool fits_no_debug_file(std::string_view hex_id) const;
   // Whether a path is named by this id, and canon could not rename it.
   bool has_fixed_path_for(std::string_view hex_id) const;
+  // What --map-path makes of the strings in dwz's shared file with this id. Null when they stay.
+  const elf::SharedStrings* shared_strings(std::string_view hex_id) const;
   // For a bytecode cache in an image: the source that Python finds for it among all the layers.
   std::optional<TreeFile> source_in_image() const;
   // For a layer of an image.

@@ -50,6 +50,13 @@ inline constexpr PassInfo shared_id_pass{
     "elf.shared-build-id", "give a stripped file and its debug file one new build-id, when both are at hand",
     Effect::preserves, since_form_2};
 
+inline constexpr PassInfo force_id_pass{"elf.force-build-id",
+                                        "recompute the build-id or UUID of a file whose debug file is not at hand",
+                                        Effect::changes_behaviour, since_form_2};
+inline constexpr PassInfo map_path_pass{
+    "map-path", "rename the build directory where only a debugger or a traceback reads it; --map-path enables it",
+    Effect::changes_behaviour, since_form_2};
+
 inline constexpr std::string_view signature_remark = "a signature was ignored, and not checked";
 inline constexpr std::string_view build_id_remark =
     "build-ids differ: the debug info probably differs too, usually by the build path, and was not compared";

@@ -10,6 +10,7 @@
 
 #include "normalizers/engine/pass.h"
 #include "support/location.h"
+#include "support/text/path_map.h"
 
 namespace canon {
 
@@ -42,6 +43,7 @@ struct FormOptions {
   std::vector<PathPattern> excludes;
   std::set<Location> excluded_files;  // Only verify sets these, to check what a baseline accepts.
   std::string build_root;
+  PathMap path_map;
 
   // Whether streams are stored instead of compressed.
   bool stores() const { return profile == Profile::compare; }
@@ -51,6 +53,7 @@ struct FormOptions {
   bool drops_excluded() const { return profile == Profile::compare; }
   bool enables(std::string_view pass) const { return passes.contains(pass); }
   bool runs(const PassInfo& pass) const { return pass.forms.contains(form) && enables(pass.name); }
+  bool maps_paths() const { return runs(map_path_pass) && !path_map.empty(); }
   bool excludes_anything() const { return !excludes.empty() || !excluded_files.empty(); }
   // Every pattern is tried, so that each one knows whether it has matched.
   bool is_excluded(const Location& location) const {

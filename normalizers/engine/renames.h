@@ -3,17 +3,23 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "support/bytes/bytes.h"
 
 namespace canon {
 
+namespace elf {
+struct SharedStrings;
+}
+
 // What a stripped file and its debug file get, worked out before either is rewritten.
 struct NewBuildId {
   std::string id;                     // in hex
   std::map<u32, u32> debuglink_crcs;  // The CRC of each debug file, by its old one. Any other becomes 0.
   bool renames_debuglink = false;     // The debug file is named by the id.
+  std::shared_ptr<const elf::SharedStrings> shared_strings = {};  // for dwz's shared file, under --map-path
 };
 using NewBuildIds = std::map<std::string, NewBuildId, std::less<>>;  // by the old id, in hex
 

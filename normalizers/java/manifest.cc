@@ -1,7 +1,8 @@
 // MANIFEST.MF: sections of "Name: value" attributes, with blank lines between them. A line that starts with a space
 // continues the one before. The first section describes the jar; a signer adds one with a digest for each file.
 #include "normalizers/engine/registry.h"
-#include "normalizers/shared/text_spans.h"
+#include "normalizers/java/osgi.h"
+#include "normalizers/shared/stamped_text.h"
 #include "support/text/path.h"
 #include "support/text/regex.h"
 #include "support/text/text.h"
@@ -10,6 +11,9 @@ namespace canon {
 namespace {
 
 constexpr PassInfo build_pass{"jar.manifest", "drop the attributes that say who built a jar, where and when"};
+
+constexpr PassInfo osgi_pass{"jar.osgi", "sort the packages in the OSGi headers whose order has no meaning",
+                             Effect::preserves, since_form_2};
 
 struct Attribute {
   std::string name;       // in lower case
@@ -100,6 +104,20 @@ void drop_build_attributes(std::string& manifest, Edits& edits) {
   erase_found(manifest, edits, "build attributes", [&] { return find_build_attributes(manifest); });
 }
 
+TextSpans find_package_lists(std::string_view manifest) {
+  std::string_view rest = without_byte_order_mark(manifest);
+  TextSpans spans;
+  for (const Attribute& attribute : take_section(rest).attributes) {
+    if (is_one_of(attribute.name, {"export-package", "import-package", "private-package"}) && is_well_formed(attribute))
+      spans.push_back(attribute.text);
+  }
+  return spans;
+}
+
+void sort_package_lists(std::string& manifest, Edits& edits) {
+  replace_found(manifest, edits, "order of packages", find_package_lists, sorted_package_list);
+}
+
 }  // namespace
 
 Handler jar_manifest_handler() {
@@ -108,7 +126,9 @@ Handler jar_manifest_handler() {
       .sniff = [](const Head& head) { return equal_ignoring_case(base_name(head.name), "MANIFEST.MF"); },
       .read = read_plain<read_whole>,
       .write = [](const std::string& manifest) { return Blob(manifest); },
-      .passes = {{signature_pass, always<drop_digests>}, {build_pass, always<drop_build_attributes>}},
+      .passes = {{signature_pass, always<drop_digests>},
+                 {build_pass, always<drop_build_attributes>},
+                 {osgi_pass, always<sort_package_lists>}},
       .protections = protections,
       .decline = decline,
   });

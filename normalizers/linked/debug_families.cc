@@ -2,6 +2,7 @@
 #include "normalizers/linked/debug_families.h"
 
 #include "formats/binary/elf/debug_links.h"
+#include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/build_id_paths.h"
 #include "support/text/path.h"
@@ -13,7 +14,7 @@ namespace {
 std::string_view extension_of(std::string_view name) { return name.substr(without_extension(name).size()); }
 
 bool is_named_like_a_debug_file(std::string_view name) {
-  return is_one_of(extension_of(name), {".debug", ".dbg", ".dbgsym", ".sym"}) || contains(name, "lib/debug/") ||
+  return is_one_of(extension_of(name), {".debug", ".dbg", ".dbgsym", ".sym", ".dwz"}) || contains(name, "lib/debug/") ||
          contains(name, ".debug/");
 }
 
@@ -119,22 +120,30 @@ void add_paths(DebugFamily& family, const std::string& id, const std::vector<Lin
 
 void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamily>& families) {
   std::map<std::string, std::vector<Candidate>> by_id;
+  std::map<std::string, std::string> shared_ids;
   std::map<Directory, std::string_view> archives;
   std::map<std::string_view, std::string_view> named_by_hex;  // the paths of other schemes, such as debuginfod's
   for_each_entry(trees, [&](const Scope& file, std::string_view name) {
     if (is_named_like_an_archive(name)) archives.emplace(directory_of_file(file), name);
     for (const std::string_view token : hex_tokens_in(mentions_build_id_directory(name) ? "" : name))
       named_by_hex.emplace(token, name);
-    const Blob content = content_of(file);
-    const unsigned type = elf::type_of(content.head(sizeof(Elf32_Ehdr)));
-    const std::string id = type == ET_EXEC || type == ET_DYN ? build_id_of(content) : "";
-    if (!id.empty()) by_id[id].push_back({file, elf::is_debug_file(elf::Reader(content))});
+    const std::optional<LinkedElf> elf = as_linked_elf(content_of(file), file.links->policy());
+    if (!elf) return;
+    by_id[elf->id].push_back({file, elf->is_debug});
+    if (!elf->shared_id.empty()) shared_ids.emplace(elf->id, elf->shared_id);
   });
+  std::map<std::string, std::vector<std::string>> groups;
   for (const auto& [id, files] : by_id) {
-    if (!has_both_kinds(files)) continue;
-    DebugFamily& family = families.emplace_back(family_of(files));
-    add_paths(family, id, trees);
-    if (named_by_hex.contains(id)) family.obstacle = fmt::format("{} is named by it", named_by_hex.at(id));
+    const bool has_shared_file = shared_ids.contains(id) && by_id.contains(shared_ids[id]);
+    if (has_shared_file || has_both_kinds(files)) groups[has_shared_file ? shared_ids[id] : id].push_back(id);
+  }
+  for (const auto& [key, ids] : groups) {
+    DebugFamily& family = families.emplace_back();
+    for (const std::string& id : ids) {
+      for (const Candidate& candidate : by_id[id]) family.files.push_back(candidate.file);
+      add_paths(family, id, trees);
+      if (named_by_hex.contains(id)) family.obstacle = fmt::format("{} is named by it", named_by_hex.at(id));
+    }
     for (const Scope& file : family.files) {
       if (const auto archive = archives.find(directory_of_file(file)); archive != archives.end())
         family.obstacle = fmt::format("{} may hold a further copy of the file", archive->second);
@@ -143,6 +152,40 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
 }
 
 }  // namespace
+
+std::optional<LinkedElf> as_linked_elf(const Blob& content, const Policy& policy) {
+  const unsigned type = elf::type_of(content.head(sizeof(Elf32_Ehdr)));
+  const bool is_linked = type == ET_EXEC || type == ET_DYN;
+  const std::string id = is_linked || (type == ET_REL && policy.maps_paths()) ? build_id_of(content) : "";
+  if (id.empty()) return std::nullopt;
+  const elf::Reader file(content);
+  if (!is_linked) return elf::is_shared_debug_file(file) ? std::optional(LinkedElf{id, id, false, true}) : std::nullopt;
+  return LinkedElf{id, policy.maps_paths() ? hex(elf::shared_file_id(file).value) : "", elf::is_debug_file(file),
+                   false};
+}
+
+const elf::SharedStrings* Links::shared_strings(std::string_view hex_id) {
+  const NewBuildIds& plans = shared_files_.get([this] {
+    std::map<std::string, Blob> shared_files;
+    std::map<std::string, std::vector<Blob>> users;
+    for_each_entry({this}, [&](const Scope& file, std::string_view) {
+      const Blob content = content_of(file);
+      const std::optional<LinkedElf> elf = as_linked_elf(content, policy_);
+      if (!elf || elf->shared_id.empty()) return;
+      if (!elf->is_shared) return users[elf->shared_id].push_back(content);
+      // Two files with one id and other bytes cannot both follow one plan.
+      if (shared_files.try_emplace(elf->id, content).first->second != content) shared_files[elf->id] = {};
+    });
+    NewBuildIds all;
+    for (const auto& shared : shared_files) {
+      const auto plan = [&] { return elf::plan_shared_strings(shared.second, users[shared.first], policy_.path_map); };
+      all[shared.first].shared_strings = if_readable(plan).value_or(nullptr);
+    }
+    return all;
+  });
+  const auto found = plans.find(hex_id);
+  return found == plans.end() ? nullptr : found->second.shared_strings.get();
+}
 
 const std::set<std::string, std::less<>>& Links::debug_file_ids() {
   return debug_file_ids_.get([this] {

@@ -7,9 +7,18 @@
 
 namespace canon {
 
+// A program, a library, a debug file, or under --map-path dwz's shared file.
+struct LinkedElf {
+  std::string id;         // in hex, as is the next
+  std::string shared_id;  // under --map-path, of the shared file that it uses or is
+  bool is_debug;
+  bool is_shared;
+};
+std::optional<LinkedElf> as_linked_elf(const Blob& content, const Policy& policy);
+
 struct DebugFamily {
-  std::vector<Scope> files;   // ELF files with one id, or the packages of one build
-  std::vector<Scope> paths;   // the entries that are named by that one id, or link to such a name
+  std::vector<Scope> files;   // ELF files with one id or one shared file, or the packages of one build
+  std::vector<Scope> paths;   // the entries that are named by their ids, or link to such a name
   std::string obstacle = {};  // why the id has to stay, as far as the files around show
 };
 

@@ -77,6 +77,8 @@ class Links {
   const BuildIdChanges& build_id_labels();
   // The ids of the debug files and debug packages in the tree, in hex.
   const std::set<std::string, std::less<>>& debug_file_ids();
+  // In compare, what --map-path makes of the strings in dwz's shared file with this id. Null when they stay.
+  const elf::SharedStrings* shared_strings(std::string_view hex_id);
   const ZipRecords& zip_records();
   const std::map<u32, std::string>& debug_links();
   // It changes whenever the set of protected files may have changed.
@@ -108,6 +110,7 @@ class Links {
   Lazy<std::multimap<std::string, size_t, std::less<>>> build_id_paths_;
   Lazy<BuildIdChanges> build_id_labels_;
   Lazy<std::set<std::string, std::less<>>> debug_file_ids_;
+  Lazy<NewBuildIds> shared_files_;
   Lazy<ZipRecords> zip_records_;
   Lazy<std::map<u32, std::string>> debug_links_;
 

@@ -2,38 +2,36 @@
 //
 // Every ELF file with the id is normalized once with zeros for the id and for the debuglink's CRC. The new id is a hash
 // of those results, so it covers the debug info too, as the linker's did. With the id in it, the debug file has its
-// final bytes, and so its new CRC. dwz's shared file needs nothing: its id is a hash of its own sections, which no pass
-// edits.
+// final bytes, and so its new CRC. Only --map-path edits dwz's shared file. That file gets its new id first, since
+// the others hold it, and it changes only if all of them do.
 #include "formats/binary/elf/debug_links.h"
+#include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/linked/debug_families.h"
-#include "normalizers/shared/build_id_paths.h"
 #include "support/os/parallel.h"
 #include "support/text/text.h"
 
 namespace canon {
 namespace {
 
-struct ElfFile {
+struct ElfFile : LinkedElf {
   size_t holder;  // in the family: the file itself, or its package
   std::string path;
   Blob content;
-  std::string id;
-  bool is_debug;
   std::optional<u32> linked_crc;
   bool can_change;
 };
 
-void add_if_elf(size_t holder, std::string_view path, const Blob& content, bool can_change,
+void add_if_elf(size_t holder, std::string_view path, const Blob& content, bool can_change, const Policy& policy,
                 std::vector<ElfFile>& found) {
-  const unsigned type = elf::type_of(content.head(sizeof(Elf32_Ehdr)));
-  std::string id = type == ET_EXEC || type == ET_DYN ? build_id_of(content) : "";
   constexpr size_t shortest_id = 16;
-  if (id.size() < shortest_id) return;
+  const std::optional<LinkedElf> linked = as_linked_elf(content, policy);
+  if (!linked || (linked->id.size() < shortest_id && linked->shared_id.empty())) return;
   const elf::Reader file(content);
   const auto link = if_readable([&] { return elf::find_debug_link(file); });
-  found.push_back({holder, std::string(path), content, std::move(id), elf::is_debug_file(file),
-                   link && *link ? std::optional((*link)->crc) : std::nullopt, can_change && link});
+  found.push_back({*linked, holder, std::string(path), content,
+                   link && *link ? std::optional((*link)->crc) : std::nullopt,
+                   can_change && link && linked->id.size() >= shortest_id});
 }
 
 class Survey {
@@ -52,17 +50,57 @@ class Survey {
     // A package that cannot be read may hold any of the ids.
     if (!std::ranges::all_of(found, [](const auto& files) { return files.has_value(); })) return;
     for (std::optional<std::vector<ElfFile>>& files : found) {
-      for (ElfFile& file : *files) by_id_[file.id].push_back(std::move(file));
+      for (ElfFile& file : *files) {
+        if (!file.shared_id.empty()) sharers_[file.shared_id].insert(file.id);
+        by_id_[file.id].push_back(std::move(file));
+      }
     }
   }
 
   const std::map<std::string, std::vector<ElfFile>>& by_id() const { return by_id_; }
 
+  // By the id of a shared file: that id, and those of the files that use it.
+  const std::map<std::string, std::set<std::string>>& sharers() const { return sharers_; }
+
+  std::optional<NewBuildId> new_id_for_shared(const std::string& id, std::string& why_not) const {
+    const auto found = by_id_.find(id);
+    if (found == by_id_.end()) return std::nullopt;
+    const ElfFile& shared = found->second[0];
+    const auto is_copy = [&](const ElfFile& file) {
+      return file.can_change && file.is_shared && file.content == shared.content;
+    };
+    if (!std::ranges::all_of(found->second, is_copy)) return std::nullopt;
+    std::vector<Blob> users;
+    for (const std::string& user : sharers_.at(id)) {
+      for (const ElfFile& file : by_id_.at(user)) {
+        if (!file.is_shared) users.push_back(file.content);
+      }
+    }
+    NewBuildId new_id{std::string(id.size(), '0'), {}};
+    try {
+      new_id.shared_strings = elf::plan_shared_strings(shared.content, users, policy_.path_map);
+    } catch (const Unsupported& obstacle) {
+      why_not = obstacle.what();
+    } catch (const Malformed& fault) {
+      why_not = fault.what();
+    }
+    if (!new_id.shared_strings || !(why_not = find_obstacle(id, found->second, new_id)).empty()) return std::nullopt;
+    const NewBuildIds zeros{{id, new_id}};
+    const Node node = canonicalize(shared.content, {Location(shared.path), shared.path, nullptr, &zeros}, policy_);
+    new_id.id = hex(digest(Hash::sha512, node.output));
+    new_id.id.resize(id.size(), '0');
+    return node.files_with_new_ids > 0 ? std::optional(new_id) : std::nullopt;
+  }
+
   // `why_not` stays empty when the files' own messages tell, or there is nothing to tell.
-  std::optional<NewBuildId> new_id_for(const std::string& id, std::string& why_not) const {
+  std::optional<NewBuildId> new_id_for(const std::string& id, const NewBuildIds& shared_files,
+                                       std::string& why_not) const {
     const std::vector<ElfFile>& files = by_id_.at(id);
-    if (std::ranges::none_of(files, &ElfFile::is_debug) || std::ranges::all_of(files, &ElfFile::is_debug) ||
-        !std::ranges::all_of(files, &ElfFile::can_change))
+    const auto follows_shared_file = [&](const ElfFile& file) {
+      return shared_files.contains(file.shared_id) && !file.is_shared && elf::has_dwarf(elf::Reader(file.content));
+    };
+    if ((std::ranges::none_of(files, &ElfFile::is_debug) && !std::ranges::all_of(files, follows_shared_file)) ||
+        std::ranges::all_of(files, &ElfFile::is_debug) || !std::ranges::all_of(files, &ElfFile::can_change))
       return std::nullopt;
     std::map<const ElfFile*, u32> old_crcs;
     NewBuildId new_id{std::string(id.size(), '0'), {}};
@@ -72,7 +110,8 @@ class Survey {
     }
     why_not = find_obstacle(id, files, new_id);
     if (!why_not.empty()) return std::nullopt;
-    const NewBuildIds zeros{{id, new_id}};
+    NewBuildIds zeros = shared_files;
+    zeros.emplace(id, new_id);
     std::vector<Blob> blanks;
     std::set<std::string> digests;
     for (const ElfFile& file : files) {
@@ -111,7 +150,7 @@ class Survey {
     const Handler* handler = find_handler(content, name, policy_.form);
     require(handler != nullptr, "the file has changed");
     if (!handler->is_container) {
-      add_if_elf(holder, name, content, can_change, found);
+      add_if_elf(holder, name, content, can_change, policy_, found);
       return found;
     }
     SizeBudget budget(policy_.max_size, policy_.max_members);
@@ -120,7 +159,7 @@ class Survey {
     Edits no_edits;
     for (const Part& part : package->parts({policy_, no_edits, policy_.clock(), name}).list) {
       if (part.content != nullptr && part.use != Part::Use::alias)
-        add_if_elf(holder, part.name, *part.content, can_change && part.can_change(policy_), found);
+        add_if_elf(holder, part.name, *part.content, can_change && part.can_change(policy_), policy_, found);
     }
     return found;
   }
@@ -140,6 +179,7 @@ class Survey {
   const DebugFamily& family_;
   Policy policy_;
   std::map<std::string, std::vector<ElfFile>> by_id_;
+  std::map<std::string, std::set<std::string>> sharers_;
 };
 
 // Returns whether it has withdrawn any. If a package missed some of its files, all ids of that package go.
@@ -163,33 +203,75 @@ bool withdraw_missed_ids(NewBuildIds& new_ids, const Survey& survey, const std::
          });
 }
 
+// A shared file and its users get new ids together, or none of them does. Returns the shared files that were dropped.
+std::vector<std::string> withdraw_partial_groups(NewBuildIds& new_ids, const NewBuildIds& shared_files,
+                                                 const Survey& survey) {
+  std::vector<std::string> dropped;
+  for (const auto& [shared, plan] : shared_files) {
+    const std::set<std::string>& ids = survey.sharers().at(shared);
+    if (std::ranges::all_of(ids, [&](const std::string& id) { return new_ids.contains(id); })) continue;
+    for (const std::string& id : ids) new_ids.erase(id);
+    dropped.push_back(shared);
+  }
+  return dropped;
+}
+
+struct IdPlan {
+  NewBuildIds shared_files;
+  NewBuildIds all;
+  std::map<std::string, std::string> reasons;  // why an id stays
+};
+
+IdPlan plan_ids(const Survey& survey) {
+  IdPlan plan;
+  for (const auto& [id, users] : survey.sharers()) {
+    if (auto new_id = survey.new_id_for_shared(id, plan.reasons[id])) plan.shared_files.emplace(id, std::move(*new_id));
+  }
+  std::vector<const std::string*> ids;
+  for (const auto& [id, files] : survey.by_id()) {
+    if (!files[0].is_shared) ids.push_back(&plan.reasons.try_emplace(id).first->first);
+  }
+  for (bool is_final = false; !is_final;) {
+    std::vector<std::optional<NewBuildId>> planned(ids.size());
+    parallel_for(ids.size(), [&](size_t i) {
+      planned[i] = survey.new_id_for(*ids[i], plan.shared_files, plan.reasons.at(*ids[i]));
+    });
+    plan.all = plan.shared_files;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (planned[i]) plan.all.emplace(*ids[i], std::move(*planned[i]));
+    }
+    is_final = true;
+    for (const std::string& shared : withdraw_partial_groups(plan.all, plan.shared_files, survey)) {
+      plan.shared_files.erase(shared);
+      plan.reasons[shared] = "a file that uses it cannot change, or lacks its program or its debug file";
+      is_final = false;
+    }
+  }
+  return plan;
+}
+
 }  // namespace
 
 std::vector<Node> normalize_family(const DebugFamily& family, const Policy& policy,
                                    const std::function<Node(size_t file, const NewBuildIds&)>& normalize) {
   const Survey survey(family, policy);
-  std::vector<const std::string*> ids;
-  for (const auto& [id, files] : survey.by_id()) ids.push_back(&id);
-  std::vector<std::optional<NewBuildId>> planned(ids.size());
-  std::vector<std::string> reasons(ids.size());
-  parallel_for(ids.size(), [&](size_t i) { planned[i] = survey.new_id_for(*ids[i], reasons[i]); });
-  NewBuildIds new_ids;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (planned[i]) new_ids.emplace(*ids[i], std::move(*planned[i]));
-  }
+  IdPlan plan = plan_ids(survey);
+  NewBuildIds& new_ids = plan.all;
   std::vector<Node> nodes(family.files.size());
   do {
+    withdraw_partial_groups(new_ids, plan.shared_files, survey);
     parallel_for(nodes.size(), [&](size_t file) { nodes[file] = normalize(file, new_ids); });
   } while (withdraw_missed_ids(new_ids, survey, nodes));
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (reasons[i].empty()) continue;
-    const ElfFile& program = *std::ranges::find(survey.by_id().at(*ids[i]), false, &ElfFile::is_debug);
+  for (const auto& [id, reason] : plan.reasons) {
+    if (reason.empty()) continue;
+    const ElfFile& program = *std::ranges::find(survey.by_id().at(id), false, &ElfFile::is_debug);
     const Scope& holder = family.files[program.holder];
-    nodes[program.holder].add_own_notice({Notice::Kind::declined,
-                                          holder.links->tree().location(holder.entry),
-                                          fmt::format("{} keeps its build-id, because {}", program.path, reasons[i]),
-                                          {},
-                                          shared_id_pass.name});
+    nodes[program.holder].add_own_notice(
+        {Notice::Kind::declined,
+         holder.links->tree().location(holder.entry),
+         fmt::format("{} keeps its {}, because {}", program.path, program.is_shared ? "paths" : "build-id", reason),
+         {},
+         (program.is_shared ? map_path_pass : shared_id_pass).name});
   }
   return nodes;
 }

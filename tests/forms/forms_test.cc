@@ -46,6 +46,8 @@ TEST_P(Form, HasAnInputForEachPass) {
       return found == words.end() ? std::vector<std::string>() : std::vector{std::string(found[1])};
     };
     Policy policy = make_policy(Profile::compare, values_of("--enable"), values_of("--skip"), GetParam());
+    for (const std::string& mapping : values_of("--map-path")) policy.path_map.add(mapping);
+    if (!policy.path_map.empty()) policy.passes.emplace(map_path_pass.name);
     policy.build_root = join(values_of("--build-root"), "");
     const Blob input(contents(source_path(fmt::format("tests/forms/corpus/{}", words[0]))));
     std::erase_if(uncovered, [&](const std::string& pass) {

@@ -15,6 +15,7 @@
 #include "verifier/compare/renames.h"
 #include "verifier/detect/bytes.h"
 #include "verifier/detect/detect.h"
+#include "verifier/detect/ways_out.h"
 
 namespace canon {
 namespace {
@@ -300,7 +301,8 @@ class Explainer {
       finding.sides(std::string(a.handler->name), std::string(b.handler->name));
       return out_.add(path, std::move(finding));
     }
-    if (a.handler == nullptr && b.handler == nullptr && compare_read_only(a, b, path)) return;
+    if (a.handler == b.handler && (a.handler == nullptr || !a.handler->is_container) && compare_read_only(a, b, path))
+      return;
     const bool alike =
         a.handler == b.handler && has_refusal(a, Notice::Kind::declined) == has_refusal(b, Notice::Kind::declined);
     const Blob x = alike ? comparable(a) : a.input;
@@ -313,6 +315,7 @@ class Explainer {
       return document ? document->describe(policy_).regions : std::vector<Region>();
     };
     Findings findings = explain_content({x, y, path.steps().back(), regions});
+    offer_ways_out(findings, {x, y, path.steps().back(), regions}, policy_);
     const std::string build_id = a.format == "elf" ? build_id_of(a.input) : "";
     for (Finding& finding : findings) finding.build_id = build_id;
     out_.add(path, std::move(findings));
@@ -332,6 +335,7 @@ class Explainer {
     });
     if (!is_explained || findings.empty()) return false;
     for (Finding& finding : findings) finding.is_metadata = false;
+    offer_ways_out(findings, {a, b, path.steps().back(), {}}, policy_);
     out_.add(path, std::move(findings));
     return true;
   }
@@ -339,7 +343,7 @@ class Explainer {
   // Returns false unless both files are containers that canon can open, but not write.
   bool compare_read_only(const Node& a, const Node& b, const Location& path) {
     const auto open = [&](const Node& node) {
-      return look_into(node.input, {path, node.name}, policy_, read_only_depth_);
+      return look_into(node.output, {path, node.name}, policy_, read_only_depth_);
     };
     const Node x = open(a);
     const Node y = x.document ? open(b) : Node();
@@ -354,8 +358,9 @@ class Explainer {
                           out_.add(path.member(difference.member), explain_field(difference, nullptr));
                         });
     if (out_.findings_added() > findings) return add_unexamined_container(path);
-    Finding finding = explain_bytes(a.input, b.input, {});
-    finding.summary = "the members are equivalent, but canon does not rewrite this kind of container";
+    Finding finding = explain_bytes(a.output, b.output, {});
+    finding.summary = "the members are equivalent, but canon does not rewrite them in this kind of container";
+    for (const Notice& notice : std::span(a.notices).first(a.own_notices)) finding.note(notice.reason);
     out_.add(path, std::move(finding));
     return true;
   }

@@ -10,17 +10,14 @@ namespace {
 
 // Throws Malformed for a database that is not compressed with zlib.
 Blob unpack_database(const Blob& file) {
-  constexpr u64 header_size = 6;  // the size, and zlib's own header
-  constexpr u64 checksum_size = 4;
   SizeBudget budget(256 * mib);
   Spool objects;
   for (u64 at = 0; at < file.size();) {
-    const std::string header = file.read(at, header_size);
-    require(header[4] == '\x78', "an object in an R database is not compressed with zlib");
-    const codecs::Decoded object = codecs::decode_deflate(file.from(at + header_size), budget, std::nullopt);
-    require(object.content.size() == load<u32>(header, 0, big), "an object in an R database has a false size");
+    const auto size = load<u32>(file.read(at, 4), 0, big);
+    const codecs::Decoded object = codecs::decode_zlib(file.from(at + 4), budget, size);
+    require(object.content.size() == size, "an object in an R database has a false size");
     object.content.stream([&](std::string_view chunk) { objects.write(chunk); });
-    at += header_size + object.consumed + checksum_size;
+    at += 4 + object.consumed;
   }
   return objects.finish();
 }

@@ -58,6 +58,7 @@ struct Finding {
   Follows follows = Follows::nothing;
   // For a cause, the values that other files may repeat. For unexplained text, all that changed, or else none.
   std::vector<WordChange> words;
+  std::optional<WordChange> debug_paths;  // one path of the debug info, as each build has it
   std::string source_package;
   std::string build_id;           // in A, of an ELF file
   bool is_in_debug_file = false;  // a separate one

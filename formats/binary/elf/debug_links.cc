@@ -37,4 +37,20 @@ bool is_debug_file(const Reader& file) {
          });
 }
 
+bool is_shared_debug_file(const Reader& file) {
+  const auto is_for_linking = [](const Section& section) {
+    const u32 type = section.header.sh_type;
+    return type == SHT_REL || type == SHT_RELA || (type != SHT_NOTE && (section.header.sh_flags & SHF_ALLOC) != 0);
+  };
+  return file.header().e_type == ET_REL && std::ranges::none_of(file.sections(), is_for_linking) && file.build_id();
+}
+
+Note shared_file_id(const Reader& file) {
+  const Section* link = file.find(".gnu_debugaltlink");
+  if (link == nullptr) return {};
+  const std::string_view bytes = file.bytes(*link);
+  const size_t start = std::min(until_nul(bytes).size() + 1, bytes.size());
+  return {"", 0, bytes.substr(start), link->header.sh_offset + start};
+}
+
 }  // namespace canon::elf

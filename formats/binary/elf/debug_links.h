@@ -20,5 +20,9 @@ std::string unmatched_id(size_t size);
 
 // A separate debug file has the section headers of its program, without the code.
 bool is_debug_file(const Reader& file);
+// The file in which dwz has put what several debug files have in common.
+bool is_shared_debug_file(const Reader& file);
+// That file's build-id, as .gnu_debugaltlink gives it behind a path. It is empty without that section.
+Note shared_file_id(const Reader& file);
 
 }  // namespace canon::elf

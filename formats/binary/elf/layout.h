@@ -11,4 +11,14 @@ namespace canon::elf {
 // a segment or lose a byte that is not zero. The file's sections must not overlap.
 std::optional<Blob> with_sections_replaced(const Reader& file, const std::map<size_t, Blob>& contents);
 
+struct NewSection {
+  Blob content;
+  u64 flags;
+  u64 alignment;
+};
+
+// The same with new headers too. The padding in front of the first is laid out anew as well, and in an object file
+// every section may move.
+std::optional<Blob> with_sections_laid_out(const Reader& file, const std::map<size_t, NewSection>& sections);
+
 }  // namespace canon::elf

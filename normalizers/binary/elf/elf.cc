@@ -1,7 +1,10 @@
-// Programs and shared libraries.
+// Programs and shared libraries. Object files are opened only for --map-path.
 #include <fmt/core.h>
 
+#include "formats/binary/elf/packed_section.h"
+#include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/binary/elf/elf_passes.h"
+#include "normalizers/binary/go_build_id.h"
 #include "normalizers/engine/registry.h"
 #include "support/text/text.h"
 
@@ -10,6 +13,8 @@ namespace canon::elf {
 struct Program {
   std::shared_ptr<const Reader> file;
   std::optional<Refusal> table_obstacle;
+  std::optional<Blob> renamed =
+      {};  // the file after elf.temporary-names, which the later passes must not change in meaning
 
   void become(const Blob& bytes) {
     if (bytes.identity() != file->file().identity()) file = std::make_shared<Reader>(bytes);
@@ -20,9 +25,8 @@ namespace {
 
 constexpr PassInfo symbols_pass{"elf.symbols", "sort symbol tables; rebuild hash tables and renumber relocations"};
 constexpr PassInfo strings_pass{"elf.strings", "give .dynstr and .strtab a canonical layout"};
-constexpr PassInfo force_id_pass{"elf.force-build-id",
-                                 "recompute the build-id of a stripped file whose debug file is not at hand",
-                                 Effect::changes_behaviour, since_form_2};
+constexpr PassInfo temporary_pass{"elf.temporary-names", "replace the names of gcc's temporary objects in .symtab",
+                                  Effect::preserves, since_form_2};
 constexpr PassInfo new_id_pass{"elf.new-build-id", "recompute the build-id, while no debug file depends on it"};
 
 Program read(const Blob& bytes) {
@@ -146,7 +150,7 @@ void recompute_build_id(Program& program, const Context& context) {
        [&](const Reader&) { return value != id->value ? file.file().patched(id->offset, value) : file.file(); });
 }
 
-Blob without_build_ids(const Reader& file) {
+Blob without_build_ids(const Reader& file, bool keeps_shared_id = false) {
   Blob bytes = file.file();
   const auto clear = [&](u64 offset, std::string_view old) {
     if (!all_zero(old)) bytes = bytes.patched(offset, std::string(old.size(), '\0'));
@@ -155,7 +159,7 @@ Blob without_build_ids(const Reader& file) {
   for (const Section& link : file.sections()) {
     if ((link.header.sh_flags & SHF_ALLOC) != 0) continue;
     if (link.name == ".gnu_debuglink") clear(link.header.sh_offset, file.bytes(link));
-    if (link.name != ".gnu_debugaltlink") continue;
+    if (link.name != ".gnu_debugaltlink" || keeps_shared_id) continue;
     const size_t name_size = until_nul(file.bytes(link)).size();
     clear(link.header.sh_offset + name_size, file.bytes(link).substr(name_size));
   }
@@ -173,13 +177,84 @@ void forget_build_id(Program& program, const Context& context) {
     const Note id = file.build_id().value_or(Note{});
     const bool is_unmatched = !all_zero(id.value) && !has_dwarf(file) && !is_debug_file(file) &&
                               (id.value == unmatched_id(id.value.size()) || context.fits_no_debug_file(hex(id.value)));
-    const Blob blank = without_build_ids(file);
+    // Offsets into a shared file mean nothing without its id, once --map-path may have laid that file out anew.
+    const Blob blank = without_build_ids(file, context.policy.maps_paths() && has_dwarf(file) &&
+                                                   context.shared_strings(hex(shared_file_id(file).value)) == nullptr);
     return is_unmatched ? blank.patched(id.offset, unmatched_id(id.value.size())) : blank;
   });
 }
 
 void forget_debug_sections(Program& program, Edits& edits) {
   edit(program, edits, {"build-id", remark_for(*program.file)}, links_to_debug_files, with_plain_debug_sections);
+}
+
+Edits::Value debug_strings(const Reader& file) {
+  Edits::Value value;
+  for (const Section& section : file.sections()) {
+    if (is_one_of(dwarf_name(section), {"str", "line_str", "line"})) value.add(file.content(section));
+  }
+  return value;
+}
+
+// A file that cannot follow its shared file has to stay as a whole, so that the plan for that file is withdrawn.
+std::optional<Refusal> map_paths(Program& program, const Context& context) {
+  if (!context.policy.maps_paths()) return std::nullopt;
+  const bool is_shared = is_shared_debug_file(*program.file);
+  const std::string id = hex(is_shared ? program.file->build_id()->value : shared_file_id(*program.file).value);
+  const SharedStrings* shared = context.shared_strings(id);
+  if (is_shared || has_dwarf(*program.file)) {
+    try {
+      context.edits.reencode("layout of the debug info");
+      edit(program, context.edits, "debug info", debug_strings,
+           [&](const Reader& file) { return with_mapped_paths(file, shared, context.policy); });
+    } catch (const Unsupported& obstacle) {
+      if (shared != nullptr) throw;
+      return Refusal{obstacle.what(), {}};
+    } catch (const Malformed& fault) {
+      if (shared != nullptr) throw;
+      return Refusal{fmt::format("the debug info is corrupt: {}", fault.what()), {}};
+    }
+  }
+  if (shared == nullptr || context.policy.enables(build_id_pass.name)) return std::nullopt;
+  const NewBuildId& new_id = context.new_build_ids->at(id);
+  if (is_shared) set_build_id(program, context, new_id);
+  if (!is_shared)
+    program.become(program.file->file().patched(shared_file_id(*program.file).offset, from_hex(new_id.id)));
+  return std::nullopt;
+}
+
+// A kernel module is an object with a build-id, and so is dwz's shared file.
+std::optional<Refusal> map_paths_in_object(Program& program, const Context& context) {
+  const Blob old = program.file->file();
+  std::optional<Refusal> refusal = map_paths(program, context);
+  const bool is_shared = is_shared_debug_file(*program.file);
+  if (old.identity() == program.file->file().identity() && !is_shared) return refusal;
+  if (context.policy.enables(build_id_pass.name)) program.become(without_build_ids(*program.file));
+  if (!is_shared) recompute_build_id(program, context);
+  return refusal;
+}
+
+Edits::Value temporary_names_of(const Reader& file) {
+  const Blob fixed = with_fixed_temporary_names(file);
+  return fixed.identity() == file.file().identity() ? Edits::Value() : string_tables(file);
+}
+
+void fix_temporary_names(Program& program, Edits& edits) {
+  const Blob old = program.file->file();
+  if (!program.table_obstacle) edit(program, edits, "temporary names", temporary_names_of, with_fixed_temporary_names);
+  if (old.identity() != program.file->file().identity()) program.renamed = program.file->file();
+}
+
+void forget_go_id(Program& program, Edits& edits) {
+  Blob bytes = program.file->file();
+  if (program.file->find(".note.go.buildid") != nullptr) forget_go_build_id(bytes, edits);
+  program.become(bytes);
+}
+
+void force_go_id(Program& program, const Context& context) {
+  Blob bytes = program.file->file();
+  force_go_build_id(bytes, context, [](const Blob& blank) { return without_build_ids(Reader(blank)); });
+  program.become(bytes);
 }
 
 void derive(Program& program, DerivedValues& derived) {
@@ -191,7 +266,7 @@ void derive(Program& program, DerivedValues& derived) {
 }
 
 void confirm(const Program& program, const Blob& input, const Blob& output) {
-  if (!program.table_obstacle) prove_same_bindings(Reader(input), Reader(output));
+  if (!program.table_obstacle) prove_same_bindings(Reader(program.renamed.value_or(input)), Reader(output));
 }
 
 }  // namespace
@@ -204,8 +279,12 @@ canon::Handler canon::elf_handler() {
       .sniff = [](const Head& head) { return type_of(head.bytes) == ET_EXEC || type_of(head.bytes) == ET_DYN; },
       .read = read_plain<elf::read>,
       .write = [](const Program& program) { return program.file->file(); },
-      .passes = {{symbols_pass, sort_symbols},
+      .passes = {{temporary_pass, always<fix_temporary_names>},
+                 {symbols_pass, sort_symbols},
                  {strings_pass, sort_strings},
+                 {map_path_pass, map_paths},
+                 {go_id_pass, always<forget_go_id>},
+                 {force_id_pass, always<force_go_id>},
                  {new_id_pass, always<recompute_build_id>},
                  {shared_id_pass, always<set_shared_build_id>},
                  {force_id_pass, force_build_id},
@@ -216,6 +295,21 @@ canon::Handler canon::elf_handler() {
       .derive = derive,
       .confirm = confirm,
       .flavors = flavors_of<Program>(),
+  });
+}
+
+canon::Handler canon::elf_object_handler() {
+  using namespace elf;
+  return make_handler<Program>({
+      .name = "elf-object",
+      .sniff = [](const Head& head) { return type_of(head.bytes) == ET_REL; },
+      .read = read_plain<elf::read>,
+      .write = [](const Program& program) { return program.file->file(); },
+      .passes = {{map_path_pass, map_paths_in_object}},
+      .protections = [](const Program& program) { return find_protections(*program.file); },
+      .decline = [](const Program& program, const Policy&) { return find_obstacle(*program.file); },
+      .flavors = flavors_of<Program>(),
+      .forms = since_form_2,
   });
 }
 

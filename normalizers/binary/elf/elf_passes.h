@@ -15,6 +15,7 @@ std::optional<Refusal> find_table_obstacle(const Reader& file);
 
 Blob with_sorted_symbols(const Reader& file);
 Blob with_sorted_strings(const Reader& file);
+Blob with_fixed_temporary_names(const Reader& file);
 // Empties .gnu_debuglink, and stores .gnu_debugdata uncompressed and without the file's build-id. Only this step
 // and the next change the file's size.
 Blob with_plain_debug_sections(const Reader& file);

@@ -10,6 +10,7 @@ namespace {
 Finding debug_path(std::string_view a, std::string_view b) {
   Finding finding("elf.debug-path", Cause::build_path, "the debug info names the build directory");
   finding.excerpts(a, b);
+  finding.debug_paths.emplace(a, b);
   finding.group.emplace();
   return finding;
 }

@@ -1,0 +1,184 @@
+#include "formats/document/pdf/pdf.h"
+
+#include "formats/document/pdf/editor.h"
+#include "support/text/text.h"
+
+namespace canon::pdf {
+
+struct Layout {
+  explicit Layout(const Blob& bytes) : editor(bytes) {}
+  Editor editor;
+  std::vector<Place> dates;
+  std::vector<Place> file_names;
+  std::vector<QPDFObjGen> metadata;
+  std::optional<Place> id;
+  std::set<QPDFObjGen> strings;  // the objects that consist of such a value
+};
+
+namespace {
+
+// qpdf has exceptions of its own for bad input.
+template <class Error>
+auto translating(const auto& work) {
+  try {
+    return work();
+  } catch (const Malformed&) {
+    throw;
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const Failure&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    throw Error(error.what());
+  } catch (const std::logic_error& error) {
+    throw Error(error.what());
+  }
+}
+
+class Finder {
+ public:
+  explicit Finder(Document& document) : document_(document), layout_(*document.layout), editor_(layout_.editor) {}
+
+  void run() {
+    QPDFObjectHandle trailer = editor_.objects().getTrailer();
+    add_dates(trailer, editor_.trailer(), "/Info");
+    const std::optional<Place> id = editor_.find(editor_.trailer(), "/ID");
+    if (id && is_id(trailer.getKey("/ID"))) {
+      layout_.id = id;
+      document_.id = Value{std::string(id->text)};
+    }
+    for (QPDFObjectHandle object : editor_.objects().getAllObjects()) {
+      if (!object.isStream()) continue;
+      QPDFObjectHandle keys = object.getDict();
+      if (keys.hasKey("/PTEX.FileName") || keys.hasKey("/PTEX.InfoDict")) {
+        const Place place = editor_.place_of(object.getObjGen());
+        add_string(keys, place, "/PTEX.FileName", document_.file_names, layout_.file_names);
+        add_dates(keys, place, "/PTEX.InfoDict");
+      }
+      if (!keys.isDictionaryOfType("/Metadata", "/XML")) continue;
+      if (std::optional<std::string> content = editor_.content_of(object.getObjGen())) {
+        layout_.metadata.push_back(object.getObjGen());
+        document_.metadata.push_back({std::move(*content)});
+      }
+    }
+  }
+
+ private:
+  static bool is_id(QPDFObjectHandle id) {
+    const auto is_string = [](QPDFObjectHandle half) { return half.isString() && !half.isIndirect(); };
+    return id.isArray() && !id.isIndirect() && id.getArrayNItems() == 2 &&
+           std::ranges::all_of(id.getArrayAsVector(), is_string);
+  }
+
+  void add_string(QPDFObjectHandle& keys, const Place& dictionary, const std::string& key, std::vector<Value>& values,
+                  std::vector<Place>& places) {
+    QPDFObjectHandle value = keys.getKey(key);
+    const std::optional<Place> place = value.isString() ? editor_.find(dictionary, key) : std::nullopt;
+    if (!place || !seen_.insert(place->text.data()).second) return;
+    if (value.isIndirect()) layout_.strings.insert(value.getObjGen());
+    values.push_back({value.getUTF8Value()});
+    places.push_back(*place);
+  }
+
+  void add_dates(QPDFObjectHandle& keys, const Place& dictionary, const std::string& key) {
+    QPDFObjectHandle info = keys.getKey(key);
+    const std::optional<Place> place = info.isDictionary() ? editor_.find(dictionary, key) : std::nullopt;
+    for (const char* date : {"/CreationDate", "/ModDate"}) {
+      if (place) add_string(info, *place, date, document_.dates, layout_.dates);
+    }
+  }
+
+  Document& document_;
+  Layout& layout_;
+  Editor& editor_;
+  std::set<const char*> seen_;
+};
+
+std::string_view view_of(const std::shared_ptr<Buffer>& buffer) {
+  return {reinterpret_cast<const char*>(buffer->getBuffer()), buffer->getSize()};
+}
+
+// An object as qpdf reads it, without the values that may change.
+std::string meaning_of(QPDFObjectHandle object, bool is_inside = false) {
+  if (is_inside && object.isIndirect()) return object.unparse();
+  if (object.isStream()) return meaning_of(object.getDict());
+  if (!object.isDictionary()) return object.unparseResolved();
+  std::string text = "<<";
+  for (const auto& [key, value] : object.getDictAsMap()) {
+    if (!is_one_of(key, {"/CreationDate", "/ModDate", "/PTEX.FileName", "/Length"}))
+      text += key + " " + meaning_of(value, true);
+  }
+  return text + ">>";
+}
+
+void confirm_objects(const Document& document, QPDF& before, QPDF& after) {
+  std::map<QPDFObjGen, std::string_view> contents;
+  std::set<QPDFObjGen> values = document.layout->strings;
+  for (size_t i = 0; i < document.metadata.size(); ++i) {
+    if (document.metadata[i].is_set) contents[document.layout->metadata[i]] = document.metadata[i].text;
+  }
+  std::vector<QPDFObjectHandle> objects = before.getAllObjects();
+  const auto holds_objects = [](QPDFObjectHandle& object) {
+    return object.isStreamOfType("/ObjStm") || object.isStreamOfType("/XRef");
+  };
+  for (QPDFObjectHandle& object : objects) {
+    if (holds_objects(object) || contents.contains(object.getObjGen()))
+      values.insert(object.getDict().getKey("/Length").getObjGen());
+  }
+  for (QPDFObjectHandle& old : objects) {
+    QPDFObjectHandle now = after.getObjectByObjGen(old.getObjGen());
+    bool is_same = old.getTypeCode() == now.getTypeCode();
+    if (is_same && !holds_objects(old) && !values.contains(old.getObjGen())) {
+      const auto content = contents.find(old.getObjGen());
+      is_same = meaning_of(old) == meaning_of(now) &&
+                (content != contents.end()
+                     ? view_of(now.getStreamData()) == content->second
+                     : !old.isStream() || view_of(old.getRawStreamData()) == view_of(now.getRawStreamData()));
+    }
+    if (!is_same) throw Bug(fmt::format("qpdf reads another object {} from the result", old.getObjectID()));
+  }
+  if (before.getTrailer().getKey("/Root").unparse() != after.getTrailer().getKey("/Root").unparse())
+    throw Bug("qpdf reads another catalog from the result");
+}
+
+}  // namespace
+
+Document read(const Blob& bytes) {
+  if (bytes.size() > gib) throw Unsupported("the PDF is larger than 1 GiB, which is the limit");
+  Document document;
+  document.bytes = bytes.loaded();
+  // A signature names the ranges that it covers, and cannot lie in a compressed stream.
+  if (contains(document.bytes.view(), "/ByteRange")) throw Unsupported("the PDF is signed");
+  translating<Malformed>([&] {
+    document.layout = std::make_shared<Layout>(document.bytes);
+    Finder(document).run();
+  });
+  return document;
+}
+
+Blob write(const Document& document) {
+  Layout& layout = *document.layout;
+  Editor::Changes changes{{}, {}, document.level};
+  const auto add_strings = [&](const std::vector<Value>& values, const std::vector<Place>& places) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (values[i].is_set)
+        changes.values.emplace_back(places[i], QPDFObjectHandle::newUnicodeString(values[i].text).unparse());
+    }
+  };
+  add_strings(document.dates, layout.dates);
+  add_strings(document.file_names, layout.file_names);
+  if (document.id && document.id->is_set)
+    changes.values.emplace_back(*layout.id, fmt::format("[<{0}> <{0}>]", document.id->text));
+  for (size_t i = 0; i < document.metadata.size(); ++i) {
+    if (document.metadata[i].is_set) changes.streams[layout.metadata[i]] = document.metadata[i].text;
+  }
+  if (changes.values.empty() && changes.streams.empty()) return document.bytes;
+  return translating<Malformed>([&] { return layout.editor.write(changes); });
+}
+
+void confirm(const Document& document, const Blob& output) {
+  const Blob loaded = output.loaded();
+  translating<Bug>([&] { confirm_objects(document, document.layout->editor.objects(), *open(loaded.view())); });
+}
+
+}  // namespace canon::pdf

@@ -1,0 +1,200 @@
+// Replacing a path is not enough to make two builds equal. GCC orders its strings by their hashes, the linker lets them
+// share tails, and all offsets follow from their lengths. So each string table is built anew, with every string once,
+// in the order of first use. Strings that nothing refers to are left out. Up to DWARF 4 a line table holds its paths
+// itself, so it changes its size, and the offsets of later tables follow. DIEs never move.
+#include "normalizers/binary/elf/debug_paths.h"
+
+#include "formats/binary/dwarf/references.h"
+#include "formats/binary/elf/debug_links.h"
+#include "support/text/text.h"
+
+namespace canon::elf {
+namespace {
+
+using dwarf::Reference;
+using dwarf::Table;
+using dwarf::Use;
+
+std::string mapped(std::string_view text, Use use, const PathMap& map) {
+  if (use == Use::other) return std::string(text);
+  return use == Use::path ? map.apply(text) : map.apply_in_type_name(text);
+}
+
+// Strings that were tails of others need room of their own, but only a malicious table would grow this much.
+void limit_growth(u64 size, u64 old_size) {
+  if (size > 16 * old_size + mib || size > UINT32_MAX)
+    throw Unsupported("the strings of the debug info would grow too much");
+}
+
+class Rewriter {
+ public:
+  Rewriter(const Reader& file, const PathMap& map)
+      : sections_(file), found_(dwarf::find_references(sections_)), map_(map), is_shared_(is_shared_debug_file(file)) {
+    for (const auto& [table, name] : {std::pair(Table::str, "str"), {Table::line_str, "line_str"}})
+      own_[table] = sections_.find(name);
+  }
+
+  std::string_view strings() { return own_[Table::str] != nullptr ? own_[Table::str]->bytes : std::string_view(); }
+
+  void for_each_shared_string(const std::function<void(u64 offset, Use)>& visit) const {
+    for (const Reference& reference : found_.offsets) {
+      if (is_shared(reference)) visit(offset_of(reference), reference.use);
+    }
+  }
+
+  bool is_concerned() const {
+    const auto concerns = [&](std::string_view path) { return map_.concerns(path); };
+    const auto has_path = [&](const Reference& reference) {
+      return reference.use == Use::path && reference.table != Table::shared_str && concerns(text_of(reference));
+    };
+    return std::ranges::any_of(found_.offsets, has_path) || std::ranges::any_of(found_.paths_in_units, concerns) ||
+           std::ranges::any_of(found_.line_headers, [&](const dwarf::LineHeader& line) {
+             return std::ranges::any_of(line.paths, concerns);
+           });
+  }
+
+  Blob write(const SharedStrings* shared, std::optional<int> level, bool packed) {
+    if (found_.is_split) throw Unsupported("part of the debug info lies in .dwo files");
+    for (const std::string_view path : found_.paths_in_units) {
+      if (map_.apply(path) != path)
+        throw Unsupported(fmt::format("the path {} is written out in a DIE, which cannot change its size", path));
+    }
+    rebuild(Table::line_str);
+    if (!is_shared_) rebuild(Table::str);
+    if (shared != nullptr) follow(*shared);
+    if (dwarf::Data* lines = sections_.find("line")) rewrite_line_headers(*lines);
+    return sections_.write(level, packed);
+  }
+
+ private:
+  bool is_shared(const Reference& reference) const {
+    return reference.table == (is_shared_ ? Table::str : Table::shared_str);
+  }
+  u64 offset_of(const Reference& reference) const {
+    return sections_.offset_at(*reference.data, reference.at, reference.width);
+  }
+  void set(const Reference& reference, u64 offset) {
+    sections_.set_offset(*reference.data, reference.at, reference.width, offset);
+  }
+  std::string_view text_of(const Reference& reference) const {
+    require(own_.at(reference.table) != nullptr, "the debug info refers to a string table that the file lacks");
+    return string_at(own_.at(reference.table)->bytes, offset_of(reference));
+  }
+
+  void rebuild(Table table) {
+    std::string bytes;
+    std::unordered_map<std::string, u64> by_text;
+    std::array<std::unordered_map<u64, u64>, 3> by_old_offset;  // for each use
+    for (const Reference& reference : found_.offsets) {
+      if (reference.table != table) continue;
+      const auto [known, is_new] =
+          by_old_offset.at(static_cast<size_t>(reference.use)).try_emplace(offset_of(reference));
+      if (is_new) {
+        const auto [place, is_added] =
+            by_text.try_emplace(mapped(text_of(reference), reference.use, map_), bytes.size());
+        if (is_added) bytes.append(place->first).push_back('\0');
+        limit_growth(bytes.size(), own_[table]->bytes.size());
+        known->second = place->second;
+      }
+      set(reference, known->second);
+    }
+    if (own_[table] != nullptr) own_[table]->bytes = std::move(bytes);
+  }
+
+  void follow(const SharedStrings& shared) {
+    for (const Reference& reference : found_.offsets) {
+      if (!is_shared(reference)) continue;
+      const auto found =
+          shared.new_offsets.find(mapped(string_at(shared.old_table, offset_of(reference)), reference.use, map_));
+      if (found == shared.new_offsets.end()) throw Unsupported("dwz's shared file was rewritten without this file");
+      set(reference, found->second);
+    }
+    if (is_shared_ && own_[Table::str] != nullptr) own_[Table::str]->bytes = shared.new_table;
+  }
+
+  void rewrite_line_headers(dwarf::Data& lines) {
+    Splices splices;
+    for (const dwarf::LineHeader& header : found_.line_headers) {
+      u64 growth = 0;  // It wraps around when the header shrinks.
+      for (const std::string_view path : header.paths) {
+        std::string with = map_.apply(path);
+        if (with == path) continue;
+        growth += with.size() - path.size();
+        splices.replace(static_cast<u64>(path.data() - lines.bytes.data()), path.size(), std::move(with));
+      }
+      for (const u64 at : {header.length_at, header.header_length_at})
+        store_word(lines.bytes, at, header.width, sections_.offset_at(lines, at, header.width) + growth,
+                   sections_.order());
+    }
+    sections_.splice(lines, splices);
+    const auto move = splices.moves();
+    for (const Reference& reference : found_.offsets) {
+      if (reference.table == Table::line) set(reference, move(offset_of(reference)));
+    }
+  }
+
+  dwarf::Sections sections_;
+  dwarf::References found_;
+  const PathMap& map_;
+  bool is_shared_;
+  std::map<Table, dwarf::Data*> own_;
+};
+
+}  // namespace
+
+std::shared_ptr<const SharedStrings> plan_shared_strings(const Blob& shared_file, const std::vector<Blob>& users,
+                                                         const PathMap& map) {
+  const Reader file(shared_file);
+  Rewriter own(file, map);
+  auto plan = std::make_shared<SharedStrings>(SharedStrings{shared_file, {}, std::string(own.strings()), {}, {}});
+  std::set<std::pair<u64, Use>> uses;
+  const auto note = [&](u64 offset, Use use) { uses.emplace(offset, use); };
+  own.for_each_shared_string(note);
+  bool is_concerned = own.is_concerned();
+  for (const Blob& user : users) {
+    const Reader reader(user);
+    const Rewriter rewriter(reader, map);
+    rewriter.for_each_shared_string(note);
+    is_concerned = is_concerned || rewriter.is_concerned();
+  }
+  std::set<std::string> texts;
+  u64 size = 0;
+  for (const auto& [offset, use] : uses) {
+    const std::string_view text = string_at(plan->old_table, offset);
+    is_concerned = is_concerned || (use == Use::path && map.concerns(text));
+    limit_growth(size += text.size(), plan->old_table.size());
+    texts.insert(mapped(text, use, map));
+  }
+  if (!is_concerned) return nullptr;
+  for (u64 at = 0; at < plan->old_table.size(); at += string_at(plan->old_table, at).size() + 1) {
+    const auto use = uses.lower_bound({at, Use::other});
+    if (use == uses.end() || use->first != at)
+      throw Unsupported("some of its strings are for debug files that are not at hand");
+  }
+  for (const std::string& text : texts) {
+    plan->new_offsets.emplace(text, plan->new_table.size());
+    plan->new_table.append(text).push_back('\0');
+  }
+  plan->new_file = own.write(plan.get(), std::nullopt, false);
+  return plan;
+}
+
+Blob with_mapped_paths(const Reader& file, const SharedStrings* shared, const FormOptions& options) {
+  constexpr int usual_level = 6;
+  if (shared != nullptr && is_shared_debug_file(file) && file.file() != shared->old_file)
+    throw Unsupported("another shared debug file has the same build-id");
+  Blob result;
+  {  // The proof needs the memory.
+    Rewriter rewriter(file, options.path_map);
+    if (shared == nullptr && !rewriter.is_concerned()) return file.file();
+    if (shared == nullptr && is_shared_debug_file(file))
+      throw Unsupported(
+          "dwz's shared file can change only together with all debug files that use it, and their programs");
+    result = rewriter.write(shared, options.level_or(usual_level), true);
+  }
+  if (result == file.file()) return file.file();
+  prove_same_debug_info(file.file(), result, is_shared_debug_file(file) ? nullptr : shared, options.path_map);
+  return result;
+}
+
+}  // namespace canon::elf

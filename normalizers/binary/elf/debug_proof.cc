@@ -1,0 +1,162 @@
+// Has libdw read the debug info before and after --map-path. It shares no step with the rewriting, apart from unpacking
+// the sections. Each side becomes a hash of all strings, line rows and macros, with paths mapped on both sides. The
+// fields that held their offsets are then blanked, and all other bytes of the DIEs have to be equal.
+#include <dwarf.h>
+
+#include <cstring>
+
+#include "formats/binary/dwarf/libdw.h"
+#include "formats/binary/elf/packed_section.h"
+#include "normalizers/binary/elf/debug_paths.h"
+#include "normalizers/engine/edits.h"
+#include "support/text/text.h"
+
+namespace canon::elf {
+namespace {
+
+class Reading {
+ public:
+  Reading(const dwarf::Libdw& file, const PathMap& map, bool follows_shared)
+      : file_(file), map_(map), follows_shared_(follows_shared) {}
+
+  u64 hash() {
+    Dwarf_Die unit{};
+    int status = 0;
+    for (Dwarf_CU* at = nullptr;
+         (status = dwarf_get_units(file_.handle(), at, &at, nullptr, nullptr, &unit, nullptr)) == 0;)
+      read_unit(unit);
+    value_.add(status);
+    for (const Section& section : file_.file().sections()) {
+      // libdw does not read the sections of a COMDAT group.
+      if (is_one_of(dwarf_name(section), {"info", "types"}) && (section.header.sh_flags & SHF_GROUP) == 0)
+        value_.add(file_.file().bytes(section));
+    }
+    return value_.hash();
+  }
+
+ private:
+  void add_text(const char* text) {
+    value_.add(text != nullptr);
+    if (text != nullptr) value_.add(map_.apply_in_type_name(map_.apply(text)));
+  }
+
+  // Returns whether the value is an offset that may have changed.
+  bool read_value(Dwarf_Attribute& attribute) {
+    const unsigned form = dwarf_whatform(&attribute);
+    const bool is_offset =
+        form == DW_FORM_strp || form == DW_FORM_line_strp || (form == DW_FORM_GNU_strp_alt && follows_shared_);
+    if (is_offset || form == DW_FORM_string || form == DW_FORM_strx || (form >= DW_FORM_strx1 && form <= DW_FORM_strx4))
+      add_text(dwarf_formstring(&attribute));
+    return is_offset || dwarf_whatattr(&attribute) == DW_AT_stmt_list;
+  }
+
+  void read_dies(const Dwarf_Die& unit) {
+    constexpr size_t deepest = 1000;
+    const auto visit = [](Dwarf_Attribute* attribute, void* self) -> int {
+      Reading& own = *static_cast<Reading*>(self);
+      if (own.read_value(*attribute)) own.offsets_.push_back(attribute->valp);
+      return DWARF_CB_OK;
+    };
+    for (std::vector<Dwarf_Die> path{unit}; !path.empty();) {
+      if (dwarf_getattrs(&path.back(), visit, this, 0) != 1 || path.size() > deepest)
+        throw Unsupported("libdw cannot read a DIE");
+      if (Dwarf_Die child{}; dwarf_child(&path.back(), &child) == 0) {
+        path.push_back(child);
+        continue;
+      }
+      while (!path.empty() && (path.size() == 1 || dwarf_siblingof(&path.back(), &path.back()) != 0)) path.pop_back();
+    }
+  }
+
+  void read_lines(Dwarf_Die& unit) {
+    Dwarf_Word offset = 0;
+    Dwarf_Attribute attribute{};
+    if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) != 0) return;
+    const auto [table, is_new] = line_tables_.try_emplace(offset, line_tables_.size());
+    value_.add(table->second);
+    if (!is_new) return;
+    Dwarf_Files* files = nullptr;
+    Dwarf_Lines* lines = nullptr;
+    size_t count = 0;
+    if (dwarf_getsrcfiles(&unit, &files, &count) != 0) throw Unsupported("libdw cannot read a line table");
+    for (size_t i = 0; i < count; ++i) add_text(dwarf_filesrc(files, i, nullptr, nullptr));
+    if (dwarf_getsrclines(&unit, &lines, &count) != 0) throw Unsupported("libdw cannot read a line table");
+    for (size_t i = 0; i < count; ++i) {
+      Dwarf_Line* row = dwarf_onesrcline(lines, i);
+      Dwarf_Addr address = 0;
+      int line = 0;
+      int column = 0;
+      size_t file = 0;
+      dwarf_lineaddr(row, &address);
+      dwarf_lineno(row, &line);
+      dwarf_linecol(row, &column);
+      dwarf_line_file(row, &files, &file);
+      value_ = Edits::Value(value_.hash(), address, line, column, file);
+    }
+  }
+
+  void read_macros(Dwarf_Die& unit) {
+    const auto visit = [](Dwarf_Macro* macro, void* self) -> int {
+      Reading& own = *static_cast<Reading*>(self);
+      unsigned opcode = 0;
+      dwarf_macro_opcode(macro, &opcode);
+      own.value_.add(opcode);
+      Dwarf_Attribute parameter{};
+      for (size_t i = 0; dwarf_macro_param(macro, i, &parameter) == 0; ++i) {
+        // libdw looks up a macro's string index without the unit's base.
+        if (dwarf_whatform(&parameter) != DW_FORM_strx) own.read_value(parameter);
+      }
+      Dwarf_Word offset = 0;
+      if (opcode == DW_MACRO_import && dwarf_macro_param1(macro, &offset) == 0 && own.imported_.insert(offset).second)
+        own.imports_.push_back(offset);
+      return DWARF_CB_OK;
+    };
+    if (dwarf_hasattr(&unit, DW_AT_macros) == 0 && dwarf_hasattr(&unit, DW_AT_GNU_macros) == 0) return;
+    value_.add(dwarf_getmacros(&unit, visit, this, DWARF_GETMACROS_START));
+    while (!imports_.empty()) {
+      const Dwarf_Off offset = imports_.back();
+      imports_.pop_back();
+      value_.add(dwarf_getmacros_off(file_.handle(), offset, visit, this, DWARF_GETMACROS_START));
+    }
+  }
+
+  void read_unit(Dwarf_Die& unit) {
+    Dwarf_Die same{};
+    u8 width = 0;
+    if (dwarf_diecu(&unit, &same, nullptr, &width) == nullptr) throw Unsupported("libdw cannot read a unit");
+    read_dies(unit);
+    read_lines(unit);
+    read_macros(unit);
+    for (unsigned char* field : std::exchange(offsets_, {})) std::memset(field, 0, width);
+  }
+
+  const dwarf::Libdw& file_;
+  const PathMap& map_;
+  bool follows_shared_;
+  Edits::Value value_;
+  std::vector<unsigned char*> offsets_;  // the unit's fields that are to be blanked
+  std::map<u64, size_t> line_tables_;    // numbered in the order of first use
+  std::set<u64> imported_;
+  std::vector<u64> imports_;  // not read yet
+};
+
+}  // namespace
+
+void prove_same_debug_info(const Blob& before, const Blob& after, const SharedStrings* shared, const PathMap& map) {
+  // Without a shared file of its own, libdw would search the disk for one. Any will do, if both sides get the same.
+  const bool uses_shared_file = Reader(before).find(".gnu_debugaltlink") != nullptr;
+  const dwarf::Names names{"info", "types", "abbrev", "str", "line_str", "str_offsets", "line", "macro"};
+  const auto hash = [&](const Blob& bytes, const Blob& shared_file) {
+    std::optional<dwarf::Libdw> other;
+    const dwarf::Libdw file(bytes, names);
+    if (uses_shared_file) other.emplace(shared_file, names);
+    if (file.handle() == nullptr) throw Unsupported("libdw cannot read the debug info");
+    dwarf_setalt(file.handle(), other && other->handle() != nullptr ? other->handle() : file.handle());
+    return Reading(file, map, shared != nullptr).hash();
+  };
+  if (hash(before, shared != nullptr ? shared->old_file : before) !=
+      hash(after, shared != nullptr ? shared->new_file : before))
+    throw Unsupported("libdw would read other debug info from the result");
+}
+
+}  // namespace canon::elf

@@ -1,0 +1,76 @@
+#include "support/text/path_map.h"
+
+#include <ranges>
+
+#include "support/text/text.h"
+
+namespace canon {
+namespace {
+
+bool is_separator(char c) { return c == '/' || c == '\\'; }
+
+bool is_absolute(std::string_view path) {
+  return !path.empty() && (is_separator(path[0]) || (path.size() > 2 && path[1] == ':' && is_separator(path[2])));
+}
+
+std::string without_final_separators(std::string_view path) {
+  while (!path.empty() && is_separator(path.back())) path.remove_suffix(1);
+  return std::string(path);
+}
+
+bool lies_in(std::string_view path, std::string_view directory) {
+  return !path.empty() && path.starts_with(directory) &&
+         (path.size() == directory.size() || is_separator(path[directory.size()]));
+}
+
+}  // namespace
+
+void PathMap::add(std::string_view argument) {
+  const size_t equals = std::min(argument.rfind('='), argument.size());
+  const std::string from = without_final_separators(argument.substr(0, equals));
+  const std::string to = equals + 1 < argument.size() ? without_final_separators(argument.substr(equals + 1)) : ".";
+  if (!is_absolute(from))
+    throw Failure(fmt::format("--map-path takes the absolute path of a build directory, not '{}'", argument));
+  if (directories_.try_emplace(from, to).first->second != to)
+    throw Failure(fmt::format("--map-path gives two new names for {}", from));
+  for (const std::string& result : std::views::values(directories_)) {
+    if (apply(result) != result)
+      throw Failure(fmt::format("--map-path gives the new name {}, which it would rename again", result));
+  }
+}
+
+std::vector<std::string> PathMap::arguments() const {
+  std::vector<std::string> all;
+  all.reserve(directories_.size());
+  for (const auto& [from, to] : directories_) all.push_back(fmt::format("{}={}", from, to.empty() ? "/" : to));
+  return all;
+}
+
+std::string PathMap::apply(std::string_view path) const {
+  // A directory sorts before those inside it.
+  for (const auto& [from, to] : std::views::reverse(directories_)) {
+    if (!lies_in(path, from)) continue;
+    return to.empty() && path == from ? "/" : to + std::string(path.substr(from.size()));
+  }
+  return std::string(path);
+}
+
+std::string PathMap::apply_in_type_name(std::string_view name) const {
+  constexpr std::string_view marker = " at ";
+  std::string result;
+  for (size_t at = 0; (at = name.find(marker)) != std::string_view::npos;) {
+    result += name.substr(0, at + marker.size());
+    name.remove_prefix(at + marker.size());
+    const std::string_view path = name.substr(0, name.find(':'));
+    result += apply(path);
+    name.remove_prefix(path.size());
+  }
+  return result.append(name);
+}
+
+bool PathMap::concerns(std::string_view path) const {
+  return std::ranges::any_of(directories_,
+                             [&](const auto& pair) { return lies_in(path, pair.first) || lies_in(path, pair.second); });
+}
+
+}  // namespace canon
