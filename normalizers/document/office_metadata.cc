@@ -35,7 +35,6 @@ TextSpans find_values(std::string_view text, bool (*matches)(const xml::Element&
   return spans;
 }
 
-// In an EPUB, dc:date is the date of publication.
 bool is_date(const xml::Element& element, std::string_view parent) {
   if (parent.empty()) return is_one_of(element.name, {"dcterms:created", "dcterms:modified", "cp:lastPrinted"});
   if (parent == "office:meta") return is_one_of(element.name, {"meta:creation-date", "dc:date", "meta:print-date"});
@@ -56,9 +55,20 @@ std::string read(const Blob& bytes) {
   return text;
 }
 
-void fix_dates(std::string& text, const Context& context) {
-  restamp_found(text, context, iso_time, [](std::string_view all) { return find_values(all, is_date); });
+// In an EPUB, dc:date is the date of publication. It is the build's when it repeats another stamp.
+TextSpans find_dates(std::string_view text) {
+  TextSpans dates = find_values(text, is_date);
+  const std::set<std::string_view> stamps(dates.begin(), dates.end());
+  const auto is_publication = [](const xml::Element& element, std::string_view parent) {
+    return element.name == "dc:date" && !is_date(element, parent);
+  };
+  for (const std::string_view date : find_values(text, is_publication)) {
+    if (stamps.contains(date)) dates.push_back(date);
+  }
+  return dates;
 }
+
+void fix_dates(std::string& text, const Context& context) { restamp_found(text, context, iso_time, find_dates); }
 
 void reset_counters(std::string& text, Edits& edits) {
   static const Regex duration(R"(P[0-9.YMDTHS]+)");

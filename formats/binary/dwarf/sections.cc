@@ -171,7 +171,7 @@ Blob Sections::write_symbols() const {
   return Blob(std::move(bytes));
 }
 
-Blob Sections::write(std::optional<int> level, bool packed) {
+Blob Sections::write(std::optional<int> level) {
   require_all_followed();
   std::map<size_t, elf::NewSection> sections;
   const auto keep_header = [&](const elf::Section& section, const Blob& content) {
@@ -182,7 +182,7 @@ Blob Sections::write(std::optional<int> level, bool packed) {
     if (!is_edited(data.name)) continue;
     const Packing packing = data.section->name.starts_with(".z") ? Packing::gnu : usual;
     sections[data.section->index] =
-        elf::pack_section(file_, *data.section, Blob(std::move(data.bytes)), packed ? packing : Packing::none, level);
+        elf::pack_section(file_, *data.section, Blob(std::move(data.bytes)), packing, level);
   }
   const size_t word = file_.word_size();
   for (const Relocations& table : relocations_) {

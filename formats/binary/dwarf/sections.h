@@ -35,8 +35,8 @@ class Sections {
   // Relocations and symbols inside the section move along.
   void splice(Data& data, const Splices& splices);
 
-  // The file with the edited sections. Without `packed`, they are left uncompressed.
-  Blob write(std::optional<int> level, bool packed = true);
+  // The file with the edited sections. Without a level, compressed ones are stored.
+  Blob write(std::optional<int> level);
 
  private:
   struct Relocations {

@@ -152,6 +152,10 @@ Document read(const Blob& bytes) {
   translating<Malformed>([&] {
     document.layout = std::make_shared<Layout>(document.bytes);
     Finder(document).run();
+    // TeX's packages often repeat a key, which does no harm.
+    for (const QPDFExc& warning : document.layout->editor.objects().getWarnings()) {
+      if (!contains(warning.getMessageDetail(), "duplicated key")) throw Malformed(warning.what());
+    }
   });
   return document;
 }

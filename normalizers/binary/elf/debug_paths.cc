@@ -34,7 +34,9 @@ class Rewriter {
       own_[table] = sections_.find(name);
   }
 
-  std::string_view strings() { return own_[Table::str] != nullptr ? own_[Table::str]->bytes : std::string_view(); }
+  std::string_view strings() const {
+    return own_.at(Table::str) != nullptr ? own_.at(Table::str)->bytes : std::string_view();
+  }
 
   void for_each_shared_string(const std::function<void(u64 offset, Use)>& visit) const {
     for (const Reference& reference : found_.offsets) {
@@ -47,13 +49,15 @@ class Rewriter {
     const auto has_path = [&](const Reference& reference) {
       return reference.use == Use::path && reference.table != Table::shared_str && concerns(text_of(reference));
     };
+    // Only the users of a shared file know which of its strings are paths.
+    if (is_shared_ && std::ranges::any_of(split(strings(), '\0'), concerns)) return true;
     return std::ranges::any_of(found_.offsets, has_path) || std::ranges::any_of(found_.paths_in_units, concerns) ||
            std::ranges::any_of(found_.line_headers, [&](const dwarf::LineHeader& line) {
              return std::ranges::any_of(line.paths, concerns);
            });
   }
 
-  Blob write(const SharedStrings* shared, std::optional<int> level, bool packed) {
+  Blob write(const SharedStrings* shared, std::optional<int> level) {
     if (found_.is_split) throw Unsupported("part of the debug info lies in .dwo files");
     for (const std::string_view path : found_.paths_in_units) {
       if (map_.apply(path) != path)
@@ -63,7 +67,7 @@ class Rewriter {
     if (!is_shared_) rebuild(Table::str);
     if (shared != nullptr) follow(*shared);
     if (dwarf::Data* lines = sections_.find("line")) rewrite_line_headers(*lines);
-    return sections_.write(level, packed);
+    return sections_.write(level);
   }
 
  private:
@@ -146,7 +150,7 @@ std::shared_ptr<const SharedStrings> plan_shared_strings(const Blob& shared_file
                                                          const PathMap& map) {
   const Reader file(shared_file);
   Rewriter own(file, map);
-  auto plan = std::make_shared<SharedStrings>(SharedStrings{shared_file, {}, std::string(own.strings()), {}, {}});
+  auto plan = std::make_shared<SharedStrings>(SharedStrings{shared_file, std::string(own.strings()), {}, {}});
   std::set<std::pair<u64, Use>> uses;
   const auto note = [&](u64 offset, Use use) { uses.emplace(offset, use); };
   own.for_each_shared_string(note);
@@ -161,7 +165,6 @@ std::shared_ptr<const SharedStrings> plan_shared_strings(const Blob& shared_file
   u64 size = 0;
   for (const auto& [offset, use] : uses) {
     const std::string_view text = string_at(plan->old_table, offset);
-    is_concerned = is_concerned || (use == Use::path && map.concerns(text));
     limit_growth(size += text.size(), plan->old_table.size());
     texts.insert(mapped(text, use, map));
   }
@@ -175,7 +178,6 @@ std::shared_ptr<const SharedStrings> plan_shared_strings(const Blob& shared_file
     plan->new_offsets.emplace(text, plan->new_table.size());
     plan->new_table.append(text).push_back('\0');
   }
-  plan->new_file = own.write(plan.get(), std::nullopt, false);
   return plan;
 }
 
@@ -190,10 +192,10 @@ Blob with_mapped_paths(const Reader& file, const SharedStrings* shared, const Fo
     if (shared == nullptr && is_shared_debug_file(file))
       throw Unsupported(
           "dwz's shared file can change only together with all debug files that use it, and their programs");
-    result = rewriter.write(shared, options.level_or(usual_level), true);
+    result = rewriter.write(shared, options.level_or(usual_level));
   }
   if (result == file.file()) return file.file();
-  prove_same_debug_info(file.file(), result, is_shared_debug_file(file) ? nullptr : shared, options.path_map);
+  prove_same_debug_info(file.file(), result, shared, options.path_map);
   return result;
 }
 

@@ -12,7 +12,6 @@ namespace canon::elf {
 // all of them have to change together.
 struct SharedStrings {
   Blob old_file;
-  Blob new_file;  // uncompressed, and with its old build-id
   std::string old_table;
   std::string new_table;
   std::unordered_map<std::string, u64> new_offsets;

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "formats/binary/dwarf/libdw.h"
-#include "formats/binary/elf/packed_section.h"
+#include "formats/binary/elf/debug_links.h"
 #include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/engine/edits.h"
 #include "support/text/text.h"
@@ -16,8 +16,8 @@ namespace {
 
 class Reading {
  public:
-  Reading(const dwarf::Libdw& file, const PathMap& map, bool follows_shared)
-      : file_(file), map_(map), follows_shared_(follows_shared) {}
+  Reading(const dwarf::Libdw& file, const PathMap& map, const std::string* shared_table)
+      : file_(file), map_(map), shared_table_(shared_table) {}
 
   u64 hash() {
     Dwarf_Die unit{};
@@ -40,11 +40,18 @@ class Reading {
     if (text != nullptr) value_.add(map_.apply_in_type_name(map_.apply(text)));
   }
 
+  // libdw cannot open a shared file that has only strings, so these are looked up here.
+  void read_shared_string(const Dwarf_Attribute& attribute) {
+    const auto offset = load<u32>({reinterpret_cast<const char*>(attribute.valp), 4}, 0, file_.file().order());
+    if (shared_table_ == nullptr) return value_.add(offset);
+    add_text(offset < shared_table_->size() ? shared_table_->c_str() + offset : nullptr);
+  }
+
   // Returns whether the value is an offset that may have changed.
   bool read_value(Dwarf_Attribute& attribute) {
     const unsigned form = dwarf_whatform(&attribute);
-    const bool is_offset =
-        form == DW_FORM_strp || form == DW_FORM_line_strp || (form == DW_FORM_GNU_strp_alt && follows_shared_);
+    const bool is_offset = form == DW_FORM_strp || form == DW_FORM_line_strp;
+    if (form == DW_FORM_GNU_strp_alt || form == DW_FORM_strp_sup) read_shared_string(attribute);
     if (is_offset || form == DW_FORM_string || form == DW_FORM_strx || (form >= DW_FORM_strx1 && form <= DW_FORM_strx4))
       add_text(dwarf_formstring(&attribute));
     return is_offset || dwarf_whatattr(&attribute) == DW_AT_stmt_list;
@@ -55,6 +62,8 @@ class Reading {
     const auto visit = [](Dwarf_Attribute* attribute, void* self) -> int {
       Reading& own = *static_cast<Reading*>(self);
       if (own.read_value(*attribute)) own.offsets_.push_back(attribute->valp);
+      // This one is blanked at once, since libdw looks up the unit's directory for its line table.
+      if (dwarf_whatform(attribute) == DW_FORM_GNU_strp_alt) std::memset(attribute->valp, UINT8_MAX, 4);
       return DWARF_CB_OK;
     };
     for (std::vector<Dwarf_Die> path{unit}; !path.empty();) {
@@ -132,7 +141,7 @@ class Reading {
 
   const dwarf::Libdw& file_;
   const PathMap& map_;
-  bool follows_shared_;
+  const std::string* shared_table_;  // null when the shared strings stay
   Edits::Value value_;
   std::vector<unsigned char*> offsets_;  // the unit's fields that are to be blanked
   std::map<u64, size_t> line_tables_;    // numbered in the order of first use
@@ -143,19 +152,15 @@ class Reading {
 }  // namespace
 
 void prove_same_debug_info(const Blob& before, const Blob& after, const SharedStrings* shared, const PathMap& map) {
-  // Without a shared file of its own, libdw would search the disk for one. Any will do, if both sides get the same.
-  const bool uses_shared_file = Reader(before).find(".gnu_debugaltlink") != nullptr;
-  const dwarf::Names names{"info", "types", "abbrev", "str", "line_str", "str_offsets", "line", "macro"};
-  const auto hash = [&](const Blob& bytes, const Blob& shared_file) {
-    std::optional<dwarf::Libdw> other;
-    const dwarf::Libdw file(bytes, names);
-    if (uses_shared_file) other.emplace(shared_file, names);
+  const bool is_shared = is_shared_debug_file(Reader(before));
+  const auto hash = [&](const Blob& bytes, std::string SharedStrings::* table) -> u64 {
+    const dwarf::Libdw file(bytes, {"info", "types", "abbrev", "str", "line_str", "str_offsets", "line", "macro"});
+    if (file.handle() == nullptr && is_shared && !has_dwarf(file.file())) return 0;  // Its users prove its strings.
     if (file.handle() == nullptr) throw Unsupported("libdw cannot read the debug info");
-    dwarf_setalt(file.handle(), other && other->handle() != nullptr ? other->handle() : file.handle());
-    return Reading(file, map, shared != nullptr).hash();
+    dwarf_setalt(file.handle(), file.handle());  // Otherwise libdw would search the disk for a shared file.
+    return Reading(file, map, shared != nullptr ? &(shared->*table) : nullptr).hash();
   };
-  if (hash(before, shared != nullptr ? shared->old_file : before) !=
-      hash(after, shared != nullptr ? shared->new_file : before))
+  if (hash(before, &SharedStrings::old_table) != hash(after, &SharedStrings::new_table))
     throw Unsupported("libdw would read other debug info from the result");
 }
 
