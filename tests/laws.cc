@@ -10,8 +10,14 @@ namespace {
 
 constexpr u64 size_limit = 16 * mib;
 
+std::vector<std::string> enabled_for_tests(std::string_view name) {
+  return name.starts_with(opt_in_prefix) ? std::vector<std::string>{"map-path", "man.date", "html.date"}
+                                         : std::vector<std::string>();
+}
+
 Node run_with(Profile profile, const Blob& input, std::string_view name, bool update_checksums) {
-  Policy policy = make_policy(profile);
+  Policy policy = make_policy(profile, enabled_for_tests(name));
+  if (policy.runs(map_path_pass)) policy.path_map.add("/build=/usr/src/a-longer-name");
   policy.update_checksums = update_checksums && profile == Profile::ship;
   policy.max_size = size_limit;
   policy.level = 1;

@@ -41,7 +41,7 @@ class Sharer {
     const Object object = module_.objects[next_++];
     const auto byte = load<u8>(bytes_, object.begin);
     const auto type = static_cast<char>(byte & ~numbered_flag);
-    if (contains("[<{}", {&type, 1})) throw Unsupported("the bytecode holds a list, a set or a dictionary");
+    if (contains("[<{", {&type, 1})) throw Unsupported("the bytecode holds a list, a set or a dictionary");
     if (type == 'r') {
       const auto known = by_offset_.find(module_.numbered[load<u32>(bytes_, object.begin + 1)]);
       if (known == by_offset_.end()) throw Unsupported("an object in the bytecode holds itself");

@@ -42,7 +42,7 @@ end)
 wrap("_build_pkgcheck_set", function(other)
   local succeeded = true
   if package_list then
-    succeeded = os.execute("xargs -0 -r <" .. package_list .. rpm.expand(" %{_canon_normalize} --brief --"))
+    succeeded = os.execute("xargs -0 -r <" .. package_list .. rpm.expand(" %{_canon_normalize} %{_canon_paths} --brief --"))
     os.remove(package_list)
     package_list = nil
   end

@@ -7,6 +7,7 @@
 #include "normalizers/engine/registry.h"
 #include "support/os/atomic_file.h"
 #include "support/text/path.h"
+#include "support/text/text.h"
 #include "tests/fuzz/lists.h"
 #include "tests/laws.h"
 #include "verifier/compare/verify.h"
@@ -44,6 +45,8 @@ bool check_laws(const Blob& input, std::string_view format) {
   std::string_view name = "input";
   if (format == "properties") name = "input.properties";
   if (format == "jar-manifest") name = "MANIFEST.MF";
+  if (format == "office-metadata") name = contains(input.head(kib), "<office:") ? "meta.xml" : "core.xml";
+  if (is_one_of(format, {"elf", "elf-object", "macho", "pe", "pyc", "man", "html"})) name = opt_in_prefix;
   const Handler* handler = find_handler(input, name, current_form);
   if (handler == nullptr || std::ranges::count(handler->format_names, format) == 0) return false;
   if (const std::string law = find_broken_law(input, name); !law.empty()) throw std::logic_error(law);

@@ -47,6 +47,24 @@ TEST_F(Hooks, DhWithCanonGivesIdenticalAndTruePackages) {
         for list in a/*.changes a/*.buildinfo; do grep -q "$(cat a/demo_1_*.deb | sha256sum | cut -c-64)" "$list"; done)sh");
 }
 
+TEST_F(Hooks, DhMapsTheBuildPathWhenAsked) {
+  const std::string in_own_directory = R"sh(mkdir -p "$(pick one the/other)"; (cd "$(pick one the/other)"; )sh";
+  const std::string collect = R"sh(); rm -rf $side; mv "$(pick one the/other)/$side" .)sh";
+  EXPECT_THAT(
+      compare_builds(in_own_directory + "DH_ARGUMENTS='--with canon' build_with_dh" + collect, only_packages).out,
+      HasSubstr("--map-path"));
+  const Ran ran = compare_builds(
+      in_own_directory + "DH_ARGUMENTS='--with canon --map-build-path' build_with_dh" + collect, only_packages);
+  EXPECT_EQ(ran.status, 0) << ran.out;
+}
+
+TEST_F(Hooks, RpmbuildMapsTheBuildPathWhenAsked) {
+  const Ran ran = compare_builds(
+      R"sh(mkdir -p "$(pick one the/other)"; (cd "$(pick one the/other)"; rpm_build --with canon --with canon_map_path)
+                                    rm -rf $side; mv "$(pick one the/other)/$side" .; rm $side/*.src.rpm)sh");
+  EXPECT_EQ(ran.status, 0) << ran.out;
+}
+
 TEST_F(Hooks, DhFindsTheAddonInBuildDependsAndTheEnvironment) {
   for (const std::string how : {"SOURCE_FIELDS=', dh-sequence-canon'",
                                 "SOURCE_FIELDS='\\nBuild-Depends-Arch: dh-sequence-canon'", "DH_EXTRA_ADDONS=canon"}) {

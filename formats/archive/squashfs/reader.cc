@@ -221,14 +221,13 @@ Image read(const Blob& bytes, SizeBudget& budget) {
   require(block_size >= 4 * kib && block_size <= mib, "the squashfs image has an impossible block size");
   require_range(0, field(at::used), bytes.size(), "the file system");
   require(field(at::inodes) >= superblock_size, "the squashfs image's inodes lie in its superblock");
-  budget.spend_members(load<u32>(image.superblock, at::inode_count));
   image.directories_end = read_indexes(image)[0].first;
   image.inodes = read_table(image, field(at::inodes), field(at::directories), budget);
   image.directories = read_table(image, field(at::directories), image.directories_end, budget);
   Cursor cursor(image.inodes.bytes, "an inode");
-  while (image.files.size() < load<u32>(image.superblock, at::inode_count))
-    image.files.push_back(read_inode(image, cursor));
-  require(cursor.done(), "the squashfs image has more inodes than it says");
+  for (; !cursor.done(); budget.spend_members(1)) image.files.push_back(read_inode(image, cursor));
+  require(image.files.size() == load<u32>(image.superblock, at::inode_count),
+          "the squashfs image has a false count of inodes");
   u64 listed = 0;
   for (const Inode& inode : image.files) {
     if (!is_directory(inode)) continue;

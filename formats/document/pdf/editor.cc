@@ -217,6 +217,7 @@ class Editor::Writer {
         (stream.is_compressed && !contains(entries.at("/Filter"), "/FlateDecode")) ||
         object.getDict().getKey("/Filter").isArray())
       throw Unsupported("the PDF's cross-reference stream is of an unusual kind");
+    editor_.unpack(stream);  // qpdf does not check zlib's checksum.
     const std::shared_ptr<Buffer> data = object.getStreamData();
     std::string rows;
     for (Cursor old({reinterpret_cast<const char*>(data->getBuffer()), data->getSize()}, "a cross-reference");

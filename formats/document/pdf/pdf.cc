@@ -47,7 +47,10 @@ class Finder {
       layout_.id = id;
       document_.id = Value{std::string(id->text)};
     }
-    for (QPDFObjectHandle object : editor_.objects().getAllObjects()) {
+    // No stream lies in an object stream, and qpdf needs kilobytes for each object that it has read.
+    for (const auto& [number, entry] : editor_.objects().getXRefTable()) {
+      QPDFObjectHandle object =
+          entry.getType() == 1 ? editor_.objects().getObjectByObjGen(number) : QPDFObjectHandle::newNull();
       if (!object.isStream()) continue;
       QPDFObjectHandle keys = object.getDict();
       if (keys.hasKey("/PTEX.FileName") || keys.hasKey("/PTEX.InfoDict")) {
@@ -111,13 +114,34 @@ std::string meaning_of(QPDFObjectHandle object, bool is_inside = false) {
   return text + ">>";
 }
 
+// The objects that have to be compared one by one. Those in an object stream that has kept its bytes do not.
+std::vector<QPDFObjectHandle> objects_to_compare(QPDF& before, QPDF& after) {
+  const auto raw = [](QPDF& file, int number) { return file.getObjectByID(number, 0).getRawStreamData(); };
+  const auto meaning = [](const auto& row) {
+    const bool is_packed = row.second.getType() == 2;
+    return std::tuple(row.first, is_packed ? row.second.getObjStreamNumber() : 0,
+                      is_packed ? row.second.getObjStreamIndex() : 0);
+  };
+  const std::map<QPDFObjGen, QPDFXRefEntry> table = before.getXRefTable();
+  if (!std::ranges::equal(table, after.getXRefTable(), {}, meaning, meaning))
+    throw Bug("qpdf finds other objects in the result");
+  std::map<int, bool> is_rewritten{{0, true}};
+  std::vector<QPDFObjectHandle> objects;
+  for (const auto& row : table) {
+    const auto [holder, is_new] = is_rewritten.try_emplace(std::get<1>(meaning(row)));
+    if (is_new) holder->second = view_of(raw(before, holder->first)) != view_of(raw(after, holder->first));
+    if (holder->second) objects.push_back(before.getObjectByObjGen(row.first));
+  }
+  return objects;
+}
+
 void confirm_objects(const Document& document, QPDF& before, QPDF& after) {
   std::map<QPDFObjGen, std::string_view> contents;
   std::set<QPDFObjGen> values = document.layout->strings;
   for (size_t i = 0; i < document.metadata.size(); ++i) {
     if (document.metadata[i].is_set) contents[document.layout->metadata[i]] = document.metadata[i].text;
   }
-  std::vector<QPDFObjectHandle> objects = before.getAllObjects();
+  std::vector<QPDFObjectHandle> objects = objects_to_compare(before, after);
   const auto holds_objects = [](QPDFObjectHandle& object) {
     return object.isStreamOfType("/ObjStm") || object.isStreamOfType("/XRef");
   };
