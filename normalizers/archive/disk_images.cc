@@ -7,36 +7,40 @@
 namespace canon {
 namespace {
 
-constexpr PassInfo squashfs_pass{"squashfs.time", "set the times of the image and of its files", Effect::preserves,
-                                 since_form_2};
-constexpr PassInfo iso_pass{"iso.time", "set the times of the files, and the volume's dates unless it is bootable",
-                            Effect::preserves, since_form_2};
+constexpr PassInfo squashfs_pass{"squashfs.time", "set the time of the image", Effect::preserves, since_form_2};
+constexpr PassInfo squashfs_files_pass{"squashfs.mtime", "set the times of the files", Effect::preserves, since_form_2};
+constexpr PassInfo iso_pass{"iso.time", "set the volume's dates, unless it is bootable", Effect::preserves,
+                            since_form_2};
+constexpr PassInfo iso_files_pass{"iso.mtime", "set the times of the files", Effect::preserves, since_form_2};
 
-// A cache that records its source's time would become stale, and canon cannot rewrite it inside an image.
-std::optional<Refusal> refusal_for_caches(const std::vector<libarchive::Entry>& entries, const Policy& policy) {
+// A cache that records its source's time would become stale or current, and canon cannot rewrite it inside an image.
+std::optional<Refusal> refusal_for_caches(const std::vector<libarchive::Entry>& entries) {
   const auto cache = std::ranges::find_if(entries, [](const libarchive::Entry& entry) {
     const std::string name = entry.name.value_or("");
-    return contains(name, "__pycache__/") || name.ends_with(".elc") || name.ends_with("__init.class") ||
+    return name.ends_with(".pyc") || name.ends_with(".elc") || name.ends_with("__init.class") ||
            (name.ends_with(".go") && contains(name, "ccache/"));
   });
-  if (cache == entries.end() || !policy.preserves_signed()) return std::nullopt;
-  return Refusal{fmt::format("the files keep their times, because the cache {} depends on its source's", *cache->name),
-                 {}};
+  if (cache == entries.end()) return std::nullopt;
+  return Refusal{fmt::format("the cache {} depends on the time of its source", *cache->name), {}};
 }
 
-std::optional<Refusal> fix_squashfs(squashfs::Image& image, const Context& context) {
-  constexpr int usual_level = 9;
-  const auto fixed = [&](u32 time) { return static_cast<u64>(context.clock.fix(time)); };
+void fix_squashfs_time(squashfs::Image& image, const Context& context) {
   context.edits.track(
-      "time of the image", [&] { return Edits::Value(image.time()); }, [&] { image.set_time(fixed(image.time())); });
-  if (auto refusal = refusal_for_caches(squashfs::list(image, nullptr), context.policy)) return refusal;
+      "time", [&] { return Edits::Value(image.time()); },
+      [&] { image.set_time(static_cast<u64>(context.clock.fix(image.time()))); });
+}
+
+std::optional<Refusal> fix_squashfs_files(squashfs::Image& image, const Context& context) {
+  constexpr int usual_level = 9;
+  if (auto refusal = refusal_for_caches(squashfs::list(image, nullptr))) return refusal;
   const auto times = [&] {
     Edits::Value value;
     for (const squashfs::Inode& inode : image.files) value.add(image.time_of(inode));
     return value;
   };
   context.edits.track("times of the files", times, [&] {
-    for (const squashfs::Inode& inode : image.files) image.set_time_of(inode, fixed(image.time_of(inode)));
+    for (const squashfs::Inode& inode : image.files)
+      image.set_time_of(inode, static_cast<u64>(context.clock.fix(image.time_of(inode))));
   });
   context.edits.reencode("compression of the tables");
   image.is_reencoded = true;
@@ -67,24 +71,23 @@ std::vector<libarchive::Entry> list_iso(const Blob& bytes) {
   return entries;
 }
 
+template <bool of_volume>
 std::optional<Refusal> fix_iso(iso::Image& image, const Context& context) {
-  const std::optional<Refusal> caches = refusal_for_caches(list_iso(image.bytes), context.policy);
-  for (const bool of_volume : {true, false}) {
-    if (of_volume ? image.is_bootable : caches.has_value()) continue;
-    const auto times = [&] {
-      Edits::Value value;
-      for (const iso::Stamp& stamp : image.stamps) value.add(stamp.is_of_volume == of_volume ? stamp.bytes : "");
-      return value;
-    };
-    context.edits.track(of_volume ? "dates of the volume" : "times of the files", times, [&] {
-      for (iso::Stamp& stamp : image.stamps) {
-        const std::optional<i64> time = stamp.is_of_volume == of_volume ? stamp.time() : std::nullopt;
-        if (time) stamp.set(context.clock.fix(*time));
-      }
-    });
-  }
-  if (caches || !image.is_bootable) return caches;
-  return Refusal{"the image is bootable, so it keeps the volume's dates, by which GRUB finds it", {}};
+  if (of_volume && image.is_bootable)
+    return Refusal{"the image may be bootable, and GRUB finds it by the volume's dates", {}};
+  if (auto refusal = of_volume ? std::nullopt : refusal_for_caches(list_iso(image.bytes))) return refusal;
+  const auto times = [&] {
+    Edits::Value value;
+    for (const iso::Stamp& stamp : image.stamps) value.add(stamp.is_of_volume == of_volume ? stamp.bytes : "");
+    return value;
+  };
+  context.edits.track(of_volume ? "dates of the volume" : "times of the files", times, [&] {
+    for (iso::Stamp& stamp : image.stamps) {
+      const std::optional<i64> time = stamp.is_of_volume == of_volume ? stamp.time() : std::nullopt;
+      if (time) stamp.set(context.clock.fix(*time));
+    }
+  });
+  return std::nullopt;
 }
 
 void confirm_iso(const iso::Image& /*image*/, const Blob& input, const Blob& output) {
@@ -96,9 +99,10 @@ void confirm_iso(const iso::Image& /*image*/, const Blob& input, const Blob& out
     throw Bug("libarchive would list other files in the result");
 }
 
-// An image starts with zeros or a boot sector. Other files need not be read any further.
+// An image starts with zeros, Apple's partition map or a boot sector. Other files need not be read any further.
 bool sniff_iso(const Head& head) {
-  return head.bytes.size() == kib && (all_zero(head.bytes) || head.bytes.substr(510, 2) == "\x55\xAA") &&
+  return head.bytes.size() == kib &&
+         (all_zero(head.bytes) || head.bytes.starts_with("ER") || head.bytes.substr(510, 2) == "\x55\xAA") &&
          iso::has_magic(head.file);
 }
 
@@ -110,7 +114,7 @@ Handler squashfs_handler() {
       .sniff = [](const Head& head) { return squashfs::has_magic(head.bytes); },
       .read = squashfs::read,
       .write = squashfs::write,
-      .passes = {{squashfs_pass, fix_squashfs}},
+      .passes = {{squashfs_pass, always<fix_squashfs_time>}, {squashfs_files_pass, fix_squashfs_files}},
       .decline = decline_squashfs,
       .confirm = confirm_squashfs,
       .forms = since_form_2,
@@ -123,7 +127,7 @@ Handler iso_handler() {
       .sniff = sniff_iso,
       .read = iso::read,
       .write = iso::write,
-      .passes = {{iso_pass, fix_iso}},
+      .passes = {{iso_pass, fix_iso<true>}, {iso_files_pass, fix_iso<false>}},
       .confirm = confirm_iso,
       .forms = since_form_2,
   });

@@ -101,12 +101,20 @@ void edit(Document& document, const Context& context, const Edits::Field& field,
   context.edits.reencode("spelling of the metadata");
 }
 
+std::optional<std::string> restamp_value(const std::string& text, const Clock& clock) {
+  static const Regex comment{std::string(tex_comment)};
+  const auto match = comment.match(text);
+  if (!match) return restamp(text, pdf_time, clock);
+  const std::optional<std::string> date = restamp((*match)[1], tex_time, clock);
+  return date ? std::optional(replace_all(text, (*match)[1], *date)) : std::nullopt;
+}
+
 void fix_dates(Document& document, const Context& context) {
   edit(
       document, context, "dates", [&] { return value_of(document, document.dates, find_dates); },
       [&] {
         for (Value& date : document.dates) {
-          if (std::optional<std::string> text = restamp(date.text, pdf_time, context.clock)) date.set(std::move(*text));
+          if (std::optional<std::string> text = restamp_value(date.text, context.clock)) date.set(std::move(*text));
         }
         edit_metadata(document, find_dates,
                       [&](std::string_view date) { return restamp(date, iso_time, context.clock); });

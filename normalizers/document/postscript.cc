@@ -10,7 +10,6 @@ namespace {
 constexpr PassInfo postscript_pass{"postscript.date", "set the dates in the comments at the start", Effect::preserves,
                                    since_form_2};
 constexpr PassInfo dvi_pass{"dvi.date", "set the date in the preamble", Effect::preserves, since_form_2};
-constexpr std::string_view tex_stamp = R"( *\w*TeX output (\d{4}\.\d\d\.\d\d:\d{4}))";
 
 // Further down, a line that looks like a comment may be data that the program reads, or may be counted in bytes.
 TextSpans find_in_comments(std::string_view text, const Regex& pattern) {
@@ -24,7 +23,7 @@ TextSpans find_in_comments(std::string_view text, const Regex& pattern) {
 
 void fix_postscript(Text& file, const Context& context) {
   static const Regex creation(R"(%%CreationDate: *\(?([^()]*)\)?)");
-  static const Regex source(fmt::format("%DVIPSSource:{}", tex_stamp));
+  static const Regex source(fmt::format("%DVIPSSource:{}", tex_comment));
   restamp_found(file.head, context, c_time, [](std::string_view text) { return find_in_comments(text, creation); });
   restamp_found(file.head, context, tex_time, [](std::string_view text) { return find_in_comments(text, source); });
 }
@@ -32,7 +31,7 @@ void fix_postscript(Text& file, const Context& context) {
 // The opcode and the version are followed by three numbers, and by the comment behind its length.
 TextSpans find_dvi_date(std::string_view file) {
   constexpr size_t length_offset = 14;
-  static const Regex pattern{std::string(tex_stamp)};
+  static const Regex pattern{std::string(tex_comment)};
   const bool is_dvi = file.size() > length_offset && is_one_of(file.substr(0, 2), {"\xF7\x02", "\xF7\x07"});
   const auto match =
       is_dvi ? pattern.match(file.substr(length_offset + 1, load<u8>(file, length_offset))) : std::nullopt;

@@ -8,10 +8,11 @@ namespace canon {
 namespace {
 
 std::string with_sorted_uses(std::string_view clause) {
-  static const Regex uses(R"re(;uses:="([\w.,$]*[\w$])")re");
+  static const Regex uses(R"re(; *uses:="([\w.,$ ]*[\w$])")re");
   const auto match = uses.search(clause);
   if (!match) return std::string(clause);
   std::vector<std::string_view> packages = split((*match)[1], ',');
+  for (std::string_view& package : packages) package = trim(package);
   std::ranges::sort(packages);
   return std::string(clause).replace(static_cast<size_t>((*match)[1].data() - clause.data()), (*match)[1].size(),
                                      join(packages, ","));
@@ -19,7 +20,7 @@ std::string with_sorted_uses(std::string_view clause) {
 
 // None unless each clause names one package. bnd's own instructions have wildcards, of which the first to match wins.
 std::optional<std::vector<std::string>> clauses_of(std::string_view value) {
-  static const Regex clause(R"re(^([\w.$-]+(?:;[\w.:-]+=(?:"[^"\\]*"|[^",;]*))*)(,|$))re");
+  static const Regex clause(R"re(^ *([\w.$-]+(?:; *[\w.:-]+=(?:"[^"\\]*"|[^",; ]*))*) *(,|$))re");
   std::vector<std::string> clauses;
   for (bool has_more = true; has_more;) {
     const auto match = clause.consume(value);

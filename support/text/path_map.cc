@@ -68,6 +68,13 @@ std::string PathMap::apply_in_type_name(std::string_view name) const {
   return result.append(name);
 }
 
+std::string_view PathMap::from_relative_directory(std::string_view path) const {
+  for (const std::string& to : std::views::values(directories_)) {
+    if (!to.empty() && !is_absolute(to)) path.remove_prefix(path.rfind(fmt::format("/{}/", to)) + 1);
+  }
+  return path;
+}
+
 bool PathMap::concerns(std::string_view path) const {
   return std::ranges::any_of(directories_,
                              [&](const auto& pair) { return lies_in(path, pair.first) || lies_in(path, pair.second); });

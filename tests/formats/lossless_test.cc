@@ -18,7 +18,7 @@ void expect_lossless(const Node& node, std::set<std::string_view>& met) {
 }
 
 TEST(Formats, AllAreLosslessOnSomeFixture) {
-  Policy policy = make_policy(Profile::compare);
+  Policy policy = make_policy(Profile::compare, {"map-path", "man.date", "html.date"});
   policy.keep_nodes = true;
   std::set<std::string_view> met;
   for (const Fixture& fixture : fixtures("noise"))

@@ -12,8 +12,10 @@ class Tool : public OnFixture {
   static Report verify_builds(std::string_view action) {
     sh(fmt::format("'{}' '{}' {} builds-{}", source_path("fixtures/run"),
                    source_path("fixtures/" + GetParam().name + ".sh"), action, action));
+    // These passes would remove the difference. Its fix still counts for the files that they decline.
+    const std::vector<std::string> skipped{"pdf.*", "postscript.date", "dvi.date", "font.date", "elf.temporary-names"};
     return verify(fmt::format("builds-{}/a", action), fmt::format("builds-{}/b", action),
-                  make_policy(Profile::compare));
+                  make_policy(Profile::compare, {}, skipped));
   }
 };
 

@@ -359,7 +359,7 @@ class Explainer {
                         });
     if (out_.findings_added() > findings) return add_unexamined_container(path);
     Finding finding = explain_bytes(a.output, b.output, {});
-    finding.summary = "the members are equivalent, but canon does not rewrite them in this kind of container";
+    finding.summary = "the members are equivalent, but the container's own bytes differ";
     for (const Notice& notice : std::span(a.notices).first(a.own_notices)) finding.note(notice.reason);
     out_.add(path, std::move(finding));
     return true;

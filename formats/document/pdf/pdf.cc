@@ -17,21 +17,22 @@ struct Layout {
 
 namespace {
 
-// qpdf has exceptions of its own for bad input.
-template <class Error>
+// qpdf has exceptions of its own for bad input. Readers repair much damage, so such a file is only declined.
+template <class Error = Unsupported>
 auto translating(const auto& work) {
+  constexpr std::string_view start = std::is_same_v<Error, Bug> ? "" : "the PDF is damaged: ";
   try {
     return work();
-  } catch (const Malformed&) {
-    throw;
   } catch (const Unsupported&) {
     throw;
   } catch (const Failure&) {
     throw;
+  } catch (const QPDFExc& error) {
+    throw Error(fmt::format("{}{}", start, error.getMessageDetail()));
   } catch (const std::runtime_error& error) {
-    throw Error(error.what());
+    throw Error(fmt::format("{}{}", start, error.what()));
   } catch (const std::logic_error& error) {
-    throw Error(error.what());
+    throw Error(fmt::format("{}{}", start, error.what()));
   }
 }
 
@@ -86,7 +87,7 @@ class Finder {
   void add_dates(QPDFObjectHandle& keys, const Place& dictionary, const std::string& key) {
     QPDFObjectHandle info = keys.getKey(key);
     const std::optional<Place> place = info.isDictionary() ? editor_.find(dictionary, key) : std::nullopt;
-    for (const char* date : {"/CreationDate", "/ModDate"}) {
+    for (const char* date : {"/CreationDate", "/ModDate", "/Creator"}) {
       if (place) add_string(info, *place, date, document_.dates, layout_.dates);
     }
   }
@@ -108,7 +109,7 @@ std::string meaning_of(QPDFObjectHandle object, bool is_inside = false) {
   if (!object.isDictionary()) return object.unparseResolved();
   std::string text = "<<";
   for (const auto& [key, value] : object.getDictAsMap()) {
-    if (!is_one_of(key, {"/CreationDate", "/ModDate", "/PTEX.FileName", "/Length"}))
+    if (!is_one_of(key, {"/CreationDate", "/ModDate", "/Creator", "/PTEX.FileName", "/Length"}))
       text += key + " " + meaning_of(value, true);
   }
   return text + ">>";
@@ -173,12 +174,13 @@ Document read(const Blob& bytes) {
   document.bytes = bytes.loaded();
   // A signature names the ranges that it covers, and cannot lie in a compressed stream.
   if (contains(document.bytes.view(), "/ByteRange")) throw Unsupported("the PDF is signed");
-  translating<Malformed>([&] {
+  translating([&] {
     document.layout = std::make_shared<Layout>(document.bytes);
     Finder(document).run();
-    // TeX's packages often repeat a key, which does no harm.
+    // TeX's packages often repeat a key, and pdfunite miscounts the objects. Neither does any harm.
     for (const QPDFExc& warning : document.layout->editor.objects().getWarnings()) {
-      if (!contains(warning.getMessageDetail(), "duplicated key")) throw Malformed(warning.what());
+      const std::string& text = warning.getMessageDetail();
+      if (!contains(text, "duplicated key") && !contains(text, "reported number of objects")) throw Malformed(text);
     }
   });
   return document;
@@ -201,7 +203,7 @@ Blob write(const Document& document) {
     if (document.metadata[i].is_set) changes.streams[layout.metadata[i]] = document.metadata[i].text;
   }
   if (changes.values.empty() && changes.streams.empty()) return document.bytes;
-  return translating<Malformed>([&] { return layout.editor.write(changes); });
+  return translating([&] { return layout.editor.write(changes); });
 }
 
 void confirm(const Document& document, const Blob& output) {

@@ -19,7 +19,7 @@ struct Layout;
 
 struct Document {
   Blob bytes;
-  std::vector<Value> dates;       // of the document, and of each figure that pdfTeX has included
+  std::vector<Value> dates;       // of the document and of each figure that pdfTeX has included; /Creator may hold one
   std::vector<Value> file_names;  // of those figures
   std::vector<Value> metadata;    // XMP packets
   std::optional<Value> id;        // It is set as the hex digits of one half.

@@ -30,6 +30,9 @@ class Rewriter {
  public:
   Rewriter(const Reader& file, const PathMap& map)
       : sections_(file), found_(dwarf::find_references(sections_)), map_(map), is_shared_(is_shared_debug_file(file)) {
+    has_index_ = std::ranges::any_of(file.sections(), [](const Section& section) {
+      return section.name == ".gdb_index" || dwarf_name(section) == "names" || contains(dwarf_name(section), "pub");
+    });
     for (const auto& [table, name] : {std::pair(Table::str, "str"), {Table::line_str, "line_str"}})
       own_[table] = sections_.find(name);
   }
@@ -85,6 +88,13 @@ class Rewriter {
     return string_at(own_.at(reference.table)->bytes, offset_of(reference));
   }
 
+  std::string new_text(std::string_view old, Use use) const {
+    std::string text = mapped(old, use, map_);
+    if (has_index_ && use == Use::name && text != old)
+      throw Unsupported("the name of a lambda holds the path, and canon cannot update the file's index of names");
+    return text;
+  }
+
   void rebuild(Table table) {
     std::string bytes;
     std::unordered_map<std::string, u64> by_text;
@@ -94,8 +104,7 @@ class Rewriter {
       const auto [known, is_new] =
           by_old_offset.at(static_cast<size_t>(reference.use)).try_emplace(offset_of(reference));
       if (is_new) {
-        const auto [place, is_added] =
-            by_text.try_emplace(mapped(text_of(reference), reference.use, map_), bytes.size());
+        const auto [place, is_added] = by_text.try_emplace(new_text(text_of(reference), reference.use), bytes.size());
         if (is_added) bytes.append(place->first).push_back('\0');
         limit_growth(bytes.size(), own_[table]->bytes.size());
         known->second = place->second;
@@ -109,7 +118,7 @@ class Rewriter {
     for (const Reference& reference : found_.offsets) {
       if (!is_shared(reference)) continue;
       const auto found =
-          shared.new_offsets.find(mapped(string_at(shared.old_table, offset_of(reference)), reference.use, map_));
+          shared.new_offsets.find(new_text(string_at(shared.old_table, offset_of(reference)), reference.use));
       if (found == shared.new_offsets.end()) throw Unsupported("dwz's shared file was rewritten without this file");
       set(reference, found->second);
     }
@@ -141,6 +150,7 @@ class Rewriter {
   dwarf::References found_;
   const PathMap& map_;
   bool is_shared_;
+  bool has_index_ = false;  // of names, with their hashes or with copies of them
   std::map<Table, dwarf::Data*> own_;
 };
 

@@ -88,7 +88,10 @@ class Reading {
     Dwarf_Lines* lines = nullptr;
     size_t count = 0;
     if (dwarf_getsrcfiles(&unit, &files, &count) != 0) throw Unsupported("libdw cannot read a line table");
-    for (size_t i = 0; i < count; ++i) add_text(dwarf_filesrc(files, i, nullptr, nullptr));
+    for (size_t i = 0; i < count; ++i) {
+      const char* name = dwarf_filesrc(files, i, nullptr, nullptr);
+      value_.add(map_.from_relative_directory(map_.apply(name != nullptr ? name : "")));
+    }
     if (dwarf_getsrclines(&unit, &lines, &count) != 0) throw Unsupported("libdw cannot read a line table");
     for (size_t i = 0; i < count; ++i) {
       Dwarf_Line* row = dwarf_onesrcline(lines, i);
@@ -161,7 +164,7 @@ void prove_same_debug_info(const Blob& before, const Blob& after, const SharedSt
     return Reading(file, map, shared != nullptr ? &(shared->*table) : nullptr).hash();
   };
   if (hash(before, &SharedStrings::old_table) != hash(after, &SharedStrings::new_table))
-    throw Unsupported("libdw would read other debug info from the result");
+    throw Unsupported("canon could not confirm that the debug info would keep its meaning, as libdw reads it");
 }
 
 }  // namespace canon::elf

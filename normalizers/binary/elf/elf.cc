@@ -13,6 +13,7 @@ namespace canon::elf {
 struct Program {
   std::shared_ptr<const Reader> file;
   std::optional<Refusal> table_obstacle;
+  u64 input_size;
   std::optional<Blob> renamed =
       {};  // the file after elf.temporary-names, which the later passes must not change in meaning
 
@@ -25,14 +26,14 @@ namespace {
 
 constexpr PassInfo symbols_pass{"elf.symbols", "sort symbol tables; rebuild hash tables and renumber relocations"};
 constexpr PassInfo strings_pass{"elf.strings", "give .dynstr and .strtab a canonical layout"};
-constexpr PassInfo temporary_pass{"elf.temporary-names", "replace the names of gcc's temporary objects in .symtab",
+constexpr PassInfo temporary_pass{"elf.temporary-names", "replace the names in .symtab that gcc makes up as it goes",
                                   Effect::preserves, since_form_2};
 constexpr PassInfo new_id_pass{"elf.new-build-id", "recompute the build-id, while no debug file depends on it"};
 
 Program read(const Blob& bytes) {
   auto file = std::make_shared<Reader>(bytes);
   std::optional<Refusal> table_obstacle = find_table_obstacle(*file);
-  return {std::move(file), std::move(table_obstacle)};
+  return {std::move(file), std::move(table_obstacle), bytes.size()};
 }
 
 // The tables themselves also hold offsets into the strings, which another pass fixes.
@@ -141,7 +142,7 @@ void recompute_build_id(Program& program, const Context& context) {
   const Reader& file = *program.file;
   const std::optional<Note> id = file.build_id();
   if (!id || context.policy.enables(build_id_pass.name) || !keeps_its_debug_info(file) ||
-      planned_id(file, context.new_build_ids) != nullptr || context.needs_build_id(id->value, file.file().size()))
+      planned_id(file, context.new_build_ids) != nullptr || context.needs_build_id(id->value, program.input_size))
     return;
   const Blob blank = file.file().patched(id->offset, std::string(id->value.size(), '\0'));
   std::string value = digest(Hash::sha512, blank);
@@ -202,7 +203,7 @@ std::optional<Refusal> map_paths(Program& program, const Context& context) {
   const bool is_shared = is_shared_debug_file(*program.file);
   const std::string id = hex(is_shared ? program.file->build_id()->value : shared_file_id(*program.file).value);
   const SharedStrings* shared = context.shared_strings(id);
-  if (is_shared || has_dwarf(*program.file)) {
+  if (is_shared || has_dwarf(*program.file) || program.file->find(".gnu.debuglto_.debug_info") != nullptr) {
     try {
       context.edits.reencode("layout of the debug info");
       edit(program, context.edits, "debug info", debug_strings,

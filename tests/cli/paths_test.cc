@@ -1,0 +1,36 @@
+#include "tests/kit.h"
+
+namespace canon::test {
+namespace {
+
+class MapPath : public InDirectory {
+ protected:
+  static void build(const std::string& compiler) {
+    sh("for side in a b; do mkdir -p $side; (out=$PWD/$side; enter_sources; compile_sources " + compiler +
+       " -o $out/p); done");
+  }
+};
+
+TEST_F(MapPath, GivesEqualProgramsInPlaceWithTheFlagThatVerifySuggests) {
+  for (const char* compiler : {"gcc -g", "clang-19 -g", "gcc -g -flto"}) {
+    build(compiler);
+    const Ran ran = attempt(R"sh(flags=$( (canon verify a/p b/p || true) | sed -n 's/.*after the build with //p' | uniq)
+                                 canon normalize -q $flags a/p; canon normalize -q $flags b/p; cmp a/p b/p)sh");
+    EXPECT_EQ(ran.status, 0) << compiler << ran.out << ran.err;
+  }
+}
+
+TEST_F(MapPath, TakesOneBuildToTheDirectoryOfTheOther) {
+  build("gcc -g");
+  EXPECT_EQ(attempt("canon verify --map-path $PWD/first=$PWD/the/second-one a b").status, 0);
+}
+
+TEST_F(MapPath, MakesABatchDoItsFilesAgain) {
+  build("gcc -g");
+  EXPECT_EQ(
+      sh("canon batch -q a mirror; canon batch -q --map-path $PWD/first a mirror; grep -c first mirror/p || true"),
+      "0\n");
+}
+
+}  // namespace
+}  // namespace canon::test
