@@ -81,8 +81,8 @@ class Sharer {
 
   // A file name is never one object with a constant, so that it can be replaced alone.
   u32 add(std::string own, std::vector<std::pair<u32, u32>> children, bool is_file_name, std::optional<u32> identity) {
-    if ((key_bytes_ += own.size()) > 64 * bytes_.size() + mib)
-      throw Unsupported("the bytecode refers to long strings too often");
+    key_bytes_ += own.size();
+    if (key_bytes_ > 64 * bytes_.size() + mib) throw Unsupported("the bytecode refers to long strings too often");
     std::string key = own;
     for (const auto& [offset, child] : children) append<u32>(key, child);
     append<u32>(key, identity.value_or(is_file_name ? 1 : 0));

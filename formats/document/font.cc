@@ -1,5 +1,7 @@
 #include "formats/document/font.h"
 
+#include <set>
+
 #include "formats/codecs/codecs.h"
 #include "support/bytes/splices.h"
 #include "support/text/text.h"

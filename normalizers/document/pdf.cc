@@ -131,9 +131,8 @@ void shorten_file_names(Document& document, const Context& context) {
 
 void set_ids(Document& document, const std::string& digits) {
   if (document.id) document.id->set(digits);
-  const std::string uuid =
-      fmt::format("{}-{}-8{}-8{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(13, 3),
-                  digits.substr(17, 3), digits.substr(20));  // Version 8 is for one's own scheme.
+  std::string uuid = fmt::format("{}-{}-8{}-8{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(13, 3),
+                                 digits.substr(17, 3), digits.substr(20));  // Version 8 is for one's own scheme.
   edit_metadata(document, find_ids, [&](std::string_view) { return uuid; });
 }
 

@@ -84,7 +84,8 @@ class Survey {
     } catch (const Malformed& fault) {
       why_not = fault.what();
     }
-    if (!new_id.shared_strings || !(why_not = find_obstacle(id, found->second, new_id)).empty()) return std::nullopt;
+    if (new_id.shared_strings) why_not = find_obstacle(id, found->second, new_id);
+    if (!new_id.shared_strings || !why_not.empty()) return std::nullopt;
     const NewBuildIds zeros{{id, new_id}};
     const Node node = canonicalize(shared.content, {Location(shared.path), shared.path, nullptr, &zeros}, policy_);
     new_id.id = hex(digest(Hash::sha512, node.output));

@@ -100,8 +100,11 @@ std::string_view label_of_list(std::string_view a, std::string_view b) {
   std::vector<size_t> open;  // the brackets around all that differs
   size_t depth = 0;
   for (size_t at = 0; at < start + part.size(); ++at) {
-    if (contains("{[", a.substr(at, 1)) && ++depth > 0 && at < start) open.push_back(at);
-    if (contains("}]", a.substr(at, 1)) && depth > 0 && --depth < open.size()) open.pop_back();
+    const bool opens = a[at] == '{' || a[at] == '[';
+    if (opens && at < start) open.push_back(at);
+    if (opens) ++depth;
+    if ((a[at] == '}' || a[at] == ']') && depth > 0) --depth;
+    if (depth < open.size()) open.pop_back();
   }
   const size_t end = open.empty() ? std::min(a.find_first_of("=:"), start) : open.back();
   const std::string_view label = a.substr(end - std::min(end, longest), std::min(end, longest));

@@ -2,6 +2,7 @@
 // that only moved, and those in which only values changed. What is left is shown as a unified diff.
 #include "verifier/detect/text.h"
 
+#include <set>
 #include <unordered_map>
 
 #include "support/text/text.h"

@@ -161,8 +161,8 @@ std::vector<Symbol> read_symbols(const Slice& slice, std::string& strings) {
   for (u64 at = 0; at < rows.size(); at += width) {
     const auto name = load<u32>(rows, at, slice.order);
     symbols.push_back({start + at, load<u8>(rows, at + 4), name == 0 ? "" : string_at(strings, name)});
-    if ((total += symbols.back().name.size()) > 16 * strings.size() + mib)
-      throw Unsupported("the symbols' names overlap too much");
+    total += symbols.back().name.size();
+    if (total > 16 * strings.size() + mib) throw Unsupported("the symbols' names overlap too much");
   }
   return symbols;
 }

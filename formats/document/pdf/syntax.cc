@@ -34,7 +34,7 @@ std::string_view take_value(std::string_view& rest) {
     if (if_readable([&] { return parse_number(take_token(ahead)) && take_token(ahead) == "R"; }).value_or(false))
       rest = ahead;
   }
-  return {first.data(), rest.data()};
+  return {first.begin(), rest.begin()};
 }
 
 std::map<std::string, std::string_view> entries_of(std::string_view dictionary) {
