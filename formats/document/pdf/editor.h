@@ -6,8 +6,7 @@
 // would renumber and reformat all of them, in a way that depends on its version.
 #pragma once
 
-#include <qpdf/QPDF.hh>
-
+#include "formats/document/pdf/qpdf.h"
 #include "support/bytes/splices.h"
 #include "support/bytes/spool.h"
 
