@@ -298,6 +298,20 @@ void confirm_listing(const Archive& archive, const Blob& written) {
   libarchive::confirm(written, libarchive::Kind::tar, expected);
 }
 
+// libarchive has limits of its own, such as 1 MiB for a pax header.
+void confirm(const Archive& archive, const Blob& input, const Blob& output) {
+  try {
+    confirm_listing(archive, output);
+  } catch (const Bug&) {
+    const auto lists = [&] {
+      libarchive::read(input, libarchive::Kind::tar, nullptr, [](const libarchive::Entry&) {});
+      return true;
+    };
+    if (if_readable(lists)) throw;
+    throw Unsupported("libarchive cannot read the tar, so canon cannot check a rewritten one");
+  }
+}
+
 }  // namespace canon::tar
 
 canon::Handler canon::tar_handler() {
@@ -321,7 +335,7 @@ canon::Handler canon::tar_handler() {
             return Parts{.list = list_parts(archive, context, time_pass),
                          .rename = [&archive](const Renames& renames) { rename_entries(archive, renames); }};
           },
-      .confirm = [](const Archive& archive, const Blob&, const Blob& output) { confirm_listing(archive, output); },
+      .confirm = confirm,
       .flavors = flavors_of<Archive>(),
   });
 }

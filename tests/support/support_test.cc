@@ -84,6 +84,13 @@ const std::vector<std::pair<std::string, std::vector<std::string>>> layers{
     {"cli/", {"support/", "formats/", "normalizers/engine/", "workspace/", "loader/", "verifier/"}},
 };
 
+// The linker would merge the functions of two such types, and say nothing.
+TEST(Layers, DefineNoTypeTwice) {
+  EXPECT_EQ(sh(R"(cd "$source"; find support formats normalizers workspace loader verifier cli -name '*.h' -exec awk '
+                    /^namespace canon/ { space = $2 } /^(struct|class) .*\{/ { print space, $2 }' {} + | sort | uniq -d)"),
+            "");
+}
+
 TEST(Layers, IncludeOnlyWhatLiesBelow) {
   for (const char* top : {"support", "formats", "normalizers", "workspace", "loader", "verifier", "cli"}) {
     for (const TreeEntry& entry : list_tree(source_path(top))) {

@@ -20,7 +20,7 @@ std::string identity_of(const Finding& finding) {
   return identity;
 }
 
-void add(Group& group, const Finding& finding) {
+void add(FindingGroup& group, const Finding& finding) {
   group.findings.push_back(&finding);
   if (group.paths.empty() || group.paths.back() != finding.path) group.paths.push_back(finding.path);
 }
@@ -32,7 +32,7 @@ bool is_listed_in_differences(const Finding& finding) {
 
 }  // namespace
 
-std::vector<Evidence> Group::evidence() const {
+std::vector<Evidence> FindingGroup::evidence() const {
   std::vector<Evidence> all;
   for (const Finding* finding : findings) {
     if (finding->path != paths[0]) break;
@@ -59,13 +59,13 @@ std::vector<Entry> entries_of(const Report& report) {
   for (size_t i = 0; i < is_shown.size(); ++i) {
     const Finding& effect = report.findings[i];
     if (!effect.because || effect.is_accepted) continue;
-    std::vector<Group>& groups = entries[entry_of[report.root_of(i)]].effects;
+    std::vector<FindingGroup>& groups = entries[entry_of[report.root_of(i)]].effects;
     const auto found =
-        std::ranges::find_if(groups, [&](const Group& group) { return group.first().rule == effect.rule; });
+        std::ranges::find_if(groups, [&](const FindingGroup& group) { return group.first().rule == effect.rule; });
     add(found == groups.end() ? groups.emplace_back() : *found, effect);
   }
   for (Entry& entry : entries) {
-    std::ranges::stable_sort(entry.effects, {}, [](const Group& group) {
+    std::ranges::stable_sort(entry.effects, {}, [](const FindingGroup& group) {
       const Finding& first = group.first();
       return std::tuple(first.follows != Follows::nothing, first.cause != Cause::content, first.rule != "elf.code");
     });

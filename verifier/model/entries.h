@@ -6,7 +6,7 @@
 namespace canon {
 
 // Equal findings, in any number of files.
-struct Group {
+struct FindingGroup {
   std::vector<const Finding*> findings;
   std::vector<Location> paths;
 
@@ -16,8 +16,8 @@ struct Group {
 };
 
 // A root cause, with all that follows from it.
-struct Entry : Group {
-  std::vector<Group> effects;  // one for each rule, with changes of content first
+struct Entry : FindingGroup {
+  std::vector<FindingGroup> effects;  // one for each rule, with changes of content first
 };
 
 // The most fundamental cause comes first, and within a cause the most widespread entry.

@@ -74,7 +74,7 @@ std::string card(const Entry& entry) {
   if (!first.fix.empty()) html += "<p><b>Fix:</b> " + escape_markup(first.fix) + "</p>";
   if (!entry.effects.empty()) {
     html += fmt::format("<details><summary>{}</summary><div class=\"inner\">", counted(entry.effects.size(), "effect"));
-    for (const Group& effect : entry.effects)
+    for (const FindingGroup& effect : entry.effects)
       html += fmt::format("<p>{}</p>{}", escape_markup(effect_line(effect, entry)),
                           some_evidence(effect.evidence(), most_evidence));
     html += "</div></details>";

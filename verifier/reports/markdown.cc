@@ -27,7 +27,7 @@ std::string entry_text(const Entry& entry) {
   if (count < evidence.size()) text += code_line("    … " + counted(evidence.size() - count, "more line"));
   if (!entry.effects.empty()) {
     text += fmt::format("\n<details><summary>{}</summary>\n\n", counted(entry.effects.size(), "effect"));
-    for (const Group& effect : entry.effects) text += code_line(effect_line(effect, entry));
+    for (const FindingGroup& effect : entry.effects) text += code_line(effect_line(effect, entry));
     text += "\n</details>\n";
   }
   // A fix holds characters that mean something in Markdown, such as * and <.

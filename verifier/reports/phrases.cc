@@ -71,7 +71,7 @@ std::string summary_of(const Finding& finding) {
                                                   : fmt::format("{} ({})", finding.summary, finding.tool);
 }
 
-std::string effect_line(const Group& effect, const Entry& cause) {
+std::string effect_line(const FindingGroup& effect, const Entry& cause) {
   const Finding& first = effect.first();
   return fmt::format("{}: {}{}", first.certainty == Certainty::likely ? "likely effect" : "effect", first.summary,
                      effect.paths == cause.paths ? "" : fmt::format(" ({})", places(effect.paths)));

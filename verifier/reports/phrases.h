@@ -20,7 +20,7 @@ std::vector<std::span<const Entry>> by_cause(const std::vector<Entry>& entries);
 // The summary, with the tool.
 std::string summary_of(const Finding& finding);
 // Such as "likely effect: 2 functions changed in .text (prog, and 3 more)". The place is left out if it is the cause's.
-std::string effect_line(const Group& effect, const Entry& cause);
+std::string effect_line(const FindingGroup& effect, const Entry& cause);
 // What a baseline has accepted, and which of its entries matched nothing.
 std::vector<std::string> baseline_lines(const Report& report, size_t most_unused);
 std::vector<std::string_view> remarks(const Report& report);

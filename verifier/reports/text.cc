@@ -86,7 +86,7 @@ class TextWriter {
   void write_effects(const Entry& entry) {
     const size_t count = std::min(entry.effects.size(), detail_.effects);
     for (size_t i = 0; i < count; ++i) {
-      const Group& effect = entry.effects[i];
+      const FindingGroup& effect = entry.effects[i];
       const size_t left_out = i + 1 == count ? entry.effects.size() - count : 0;
       line("  " + paint(effect_line(effect, entry) + (left_out > 0 ? fmt::format("; -v shows {} more", left_out) : ""),
                         faint));

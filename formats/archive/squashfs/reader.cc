@@ -245,6 +245,7 @@ std::vector<libarchive::Entry> list(const Image& image, SizeBudget* budget) {
   const auto root = load<u64>(image.superblock, at::root);
   std::vector<std::pair<std::string, u64>> pending{{"", offset_in(image.inodes, root >> 16U, root & 0xFFFFU)}};
   std::set<u64> seen;
+  u64 memory = 0;
   std::vector<libarchive::Entry> entries;
   while (!pending.empty()) {
     const auto [path, offset] = std::move(pending.back());
@@ -257,8 +258,12 @@ std::vector<libarchive::Entry> list(const Image& image, SizeBudget* budget) {
     if (!is_directory(inode)) continue;
     require(seen.insert(offset).second && path.size() < longest_path,
             "the directories of the squashfs image form a cycle");
-    for (const DirectoryEntry& entry : entries_of(image, inode))
+    for (const DirectoryEntry& entry : entries_of(image, inode)) {
+      memory += sizeof(libarchive::Entry) + path.size() + entry.name.size();
+      if (memory > gib)
+        throw Unsupported("the list of the squashfs image's files takes more than 1 GiB, which is the limit");
       pending.emplace_back(join_path(path, entry.name), entry.inode);
+    }
   }
   return entries;
 }
