@@ -158,22 +158,32 @@ std::map<u64, std::string> with_adjustments(const Font& font, Splices& file) {
   return tables;
 }
 
-// Both kinds of WOFF pad each block to four bytes, but perhaps not the last.
-void replace_block(const Font& font, Splices& file, u64 offset, u64 size, const Blob& with) {
-  const u64 end = std::min(round_up(offset + size, 4), font.bytes.size());
-  if (!font.bytes.slice(offset + size, end - offset - size).is_zero())
-    throw Unsupported("the font has bytes between its tables");
-  file.replace(offset, end - offset, Blob::join({with, Blob::zeros(padding_to(offset + with.size(), 4))}));
-}
-
-void follow_offsets(const Font& font, Splices& file) {
-  const auto move = file.moves();
+// The fields of a WOFF file that hold an offset.
+std::vector<u64> offset_fields(const Font& font) {
   const u64 metadata = font.kind == Kind::woff ? 24 : 28;
   std::vector<u64> fields{woff_length_offset, metadata, metadata + 12};  // The last is for the private data.
   for (const auto& directory : font.directories) {
     for (const auto& [tag, row] : directory) fields.push_back(row + woff_rows.offset);
   }
-  for (const u64 field : fields) file.overwrite_word(field, 4, move(word_at(font.bytes, field)), big);
+  return fields;
+}
+
+// Both kinds of WOFF pad each block to four bytes, but perhaps not the last.
+void replace_block(const Font& font, Splices& file, u64 offset, u64 size, const Blob& with) {
+  const u64 end = std::min(round_up(offset + size, 4), font.bytes.size());
+  if (!font.bytes.slice(offset + size, end - offset - size).is_zero())
+    throw Unsupported("the font has bytes between its tables");
+  for (const u64 field : offset_fields(font)) {
+    const u64 target = word_at(font.bytes, field);
+    if (target > round_up(font.bytes.size(), 4) || (offset < target && target < end))
+      throw Unsupported("an offset in the font points into a table, or past the end");
+  }
+  file.replace(offset, end - offset, Blob::join({with, Blob::zeros(padding_to(offset + with.size(), 4))}));
+}
+
+void follow_offsets(const Font& font, Splices& file) {
+  const auto move = file.moves();
+  for (const u64 field : offset_fields(font)) file.overwrite_word(field, 4, move(word_at(font.bytes, field)), big);
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ std::optional<Refusal> share_objects(Module& module, const Context& context) {
   return std::nullopt;
 }
 
-std::optional<Refusal> edit_file_names(Module& module, Edits& edits,
+std::optional<Refusal> edit_file_names(Module& module, const Context& context,
                                        const std::function<std::string(std::string_view)>& edit) {
   const auto is_name = [&](u32 offset) { return std::ranges::binary_search(module.file_names, offset); };
   for (const Reference& reference : module.references) {
@@ -139,9 +139,11 @@ std::optional<Refusal> edit_file_names(Module& module, Edits& edits,
       return Refusal{"the source's file name is also a constant that the code reads", {}};
     }
   }
-  edits.track(
+  context.edits.track(
       "file name", [&] { return Edits::Value(file_names_of(module)); },
       [&] { module = read(with_file_names(module, edit)); });
+  // Two names may have become equal. If objects cannot be shared, that pass has said so already.
+  if (context.policy.runs(sharing_pass)) share_objects(module, context);
   return std::nullopt;
 }
 
@@ -149,7 +151,7 @@ std::optional<Refusal> strip_build_root(Module& module, const Context& context) 
   std::string_view root = context.policy.build_root;
   while (root.ends_with('/')) root.remove_suffix(1);
   if (root.empty()) return Refusal{"no build root is known", "--build-root names it"};
-  return edit_file_names(module, context.edits, [&](std::string_view name) {
+  return edit_file_names(module, context, [&](std::string_view name) {
     while (name.starts_with(root) && name.substr(root.size()).starts_with('/')) name.remove_prefix(root.size());
     return std::string(name);
   });
@@ -157,7 +159,7 @@ std::optional<Refusal> strip_build_root(Module& module, const Context& context) 
 
 // Python reads a file name as UTF-8.
 std::optional<Refusal> map_paths(Module& module, const Context& context) {
-  return edit_file_names(module, context.edits, [&](std::string_view name) {
+  return edit_file_names(module, context, [&](std::string_view name) {
     const std::string path = context.policy.path_map.apply(name);
     return utf8_prefix(path) == path ? path : std::string(name);
   });

@@ -30,13 +30,15 @@ void follow_by_content(Node& node, const Place& place) {
 void record_by_content(Node& node, const Place& place, const Change& change, const Policy& policy) {
   std::optional<FollowObstacle> obstacle = record_change(*place.scope, change);
   if (!obstacle) return;
-  // The file may be a list itself. Which of its digests were true has to count, although it keeps its bytes.
+  // The file may be a list itself. In the compare form, both its old bytes and which of its digests were true have to
+  // count. It holds the new digests, so that a second run finds none to follow.
   const bool has_followed =
       node.applied.contains(checksums_pass.name) || node.applied.contains(own_checksums_pass.name);
-  const Blob evidence(policy.profile == Profile::compare && has_followed ? sha256_hex(node.output) : "");
+  const Blob followed = node.output;
   node.restore({obstacle->is_false_digest ? Notice::Kind::stale : Notice::Kind::declined, place.location,
                 std::move(obstacle->reason)});
-  if (!evidence.empty()) node.output = Blob::join({node.input, evidence});
+  if (policy.profile == Profile::compare && has_followed)
+    node.output = Blob::join({followed, Blob(sha256_hex(node.input))});
 }
 
 }  // namespace

@@ -1,6 +1,10 @@
 // The only file that includes toml++, which is slow to compile.
 #include "support/text/toml.h"
 
+// toml++ asserts things about its input that it checks only later, so "[[=" would abort. With NDEBUG it assumes them.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
+
 #include <fmt/core.h>
 #include <toml++/toml.h>
 

@@ -93,6 +93,7 @@ TEST_F(Baselines, MatchOddNamesExactly) {
 TEST_F(Baselines, ThatAreBadAreRefusedAndKept) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"all: build\n", "known.toml:1: this is not valid TOML"},
+           {"[[=\n", "known.toml:1: this is not valid TOML"},
            {"[verify]\n", "known.toml:1: a baseline holds only"},
            {"[[accept]]\npath = 'x'\n", "known.toml:1: this entry needs a path and a rule"},
            {"[[accept]]\nfile = 'x'\n", "known.toml:2: an entry has a path"}}) {

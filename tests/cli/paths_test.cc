@@ -25,6 +25,17 @@ TEST_F(MapPath, TakesOneBuildToTheDirectoryOfTheOther) {
   EXPECT_EQ(attempt("canon verify --map-path $PWD/first=$PWD/the/second-one a b").status, 0);
 }
 
+TEST_F(MapPath, SharesFileNamesThatBecomeEqualInOneRun) {
+  put("write.py", R"py(import importlib.util, marshal
+code = compile("def f(): pass", "/one/m.py", "exec")
+code = code.replace(co_filename="/two/m.py")
+open("m.pyc", "wb").write(importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
+)py");
+  EXPECT_EQ(sh("python3 write.py; canon normalize -q --map-path /one=/src --map-path /two=/src m.pyc;"
+               "grep -ao /src/m.py m.pyc"),
+            "/src/m.py\n");
+}
+
 TEST_F(MapPath, MakesABatchDoItsFilesAgain) {
   build("gcc -g");
   EXPECT_EQ(

@@ -65,7 +65,8 @@ class Environment : public InDirectory {};
 // In Turkish, "I" and "i" are not one letter, and this locale's bytes are not UTF-8.
 TEST_F(Environment, ChangesNeitherProfile) {
   sh("mkdir locales; localedef -i tr_TR -f ISO-8859-9 locales/tr_TR");
-  const std::string elsewhere = "LOCPATH=$PWD/locales LC_ALL=tr_TR TZ=XXX-14 ";
+  // With LOCPATH, glibc's newlocale() leaks, and a library that qpdf needs calls it when it is loaded.
+  const std::string elsewhere = "LSAN_OPTIONS=detect_leaks=0 LOCPATH=$PWD/locales LC_ALL=tr_TR TZ=XXX-14 ";
   ASSERT_EQ(sh(elsewhere + "locale charmap"), "ISO-8859-9\n");
   for (const std::string profile : {"ship", "compare"}) {
     const std::string normalize =

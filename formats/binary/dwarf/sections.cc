@@ -122,6 +122,7 @@ void Sections::set_offset(Data& data, u64 at, size_t width, u64 offset) {
   GElf_Rela& row = table.rows[found->second.second];
   table.is_followed[found->second.second] = true;
   const elf::Symbol& symbol = symbol_of(row);
+  require(symbol.type() != STT_SECTION || symbol.entry.st_value == 0, "a section's symbol is not at its start");
   // RISC-V and LoongArch keep a label for each string.
   if (symbol.type() != STT_SECTION) {
     if (!symbol.is_local() || !lies_in(symbol, {"str", "line_str", "line"}) ||
