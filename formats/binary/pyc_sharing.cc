@@ -1,6 +1,7 @@
 // marshal writes an object once and then refers to it. Whether two equal objects are one depends on the compiler and
 // on the state of its process, and so does whether a string is interned. Here all equal objects become one.
 #include <cmath>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "formats/binary/pyc.h"
@@ -9,13 +10,17 @@
 namespace canon::pyc {
 namespace {
 
-// A distinct value: its own bytes, and the values that go between them.
+constexpr u32 none = UINT32_MAX;
+
+// A distinct value. A file name is never one value with a constant, so that it can be replaced alone.
 struct Value {
-  std::string bytes;
-  std::vector<std::pair<u32, u32>> children;  // the offset in `bytes`, and the value
+  u32 object;  // the first that has this value
+  bool is_string;
+  bool is_file_name;
   bool has_flag = false;
+  u32 twin = none;  // the same string in the other of the two roles
   u32 uses = 0;
-  std::optional<u32> number = {};
+  u32 number = none;
 };
 
 bool holds_nan(char type, std::string_view body) {
@@ -23,71 +28,101 @@ bool holds_nan(char type, std::string_view body) {
   return (type == 'g' && is_nan(0)) || (type == 'y' && (is_nan(0) || is_nan(8)));
 }
 
+// Python interns the constants that look like names when it loads a code object, and all names anyway.
+bool is_interned(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return is_letter(c) || is_digit(c) || c == '_'; });
+}
+
 class Sharer {
  public:
-  explicit Sharer(const Module& module) : module_(module), bytes_(module.bytes) {}
+  explicit Sharer(const Module& module)
+      : module_(module), bytes_(module.bytes), value_of_(module.objects.size()), after_(module.objects.size()) {
+    constants_.reserve(module.objects.size() / 4);
+    others_.reserve(module.objects.size() / 4);
+  }
 
   std::string run() {
     const Object root = module_.objects.at(0);
-    const u32 value = read();
-    count(value, 0);
+    read(0);
+    count(value_of_[0], 0);
     std::string out(bytes_.substr(0, root.begin));
-    write(value, out);
+    out.reserve(bytes_.size());
+    write(value_of_[0], out);
     return out.append(bytes_.substr(root.end));
   }
 
  private:
-  u32 read() {
-    const Object object = module_.objects[next_++];
-    const auto byte = load<u8>(bytes_, object.begin);
-    const auto type = static_cast<char>(byte & ~numbered_flag);
-    if (contains("[<{", {&type, 1})) throw Unsupported("the bytecode holds a list, a set or a dictionary");
-    if (type == 'r') {
-      const auto known = by_offset_.find(module_.numbered[load<u32>(bytes_, object.begin + 1)]);
-      if (known == by_offset_.end()) throw Unsupported("an object in the bytecode holds itself");
-      return is_string(values_[known->second]) ? add(values_[known->second].bytes, {}, object.is_file_name, {})
-                                               : known->second;
+  using Table = std::pmr::unordered_map<std::string_view, u32>;
+
+  // Goes through an object in order: its own bytes, and the values that lie between them.
+  void for_each_piece(u32 index, auto on_bytes, auto on_value) const {
+    u32 at = module_.objects[index].begin + 1;
+    for (u32 child = index + 1; child < after_[index]; child = after_[child]) {
+      if (at < module_.objects[child].begin) on_bytes(bytes_.substr(at, module_.objects[child].begin - at));
+      on_value(value_of_[child]);
+      at = module_.objects[child].end;
     }
-    std::string own(1, type);
-    std::vector<std::pair<u32, u32>> children;
-    u32 at = object.begin + 1;
-    while (next_ < module_.objects.size() && module_.objects[next_].begin < object.end) {
-      own += bytes_.substr(at, module_.objects[next_].begin - at);
-      at = module_.objects[next_].end;
-      children.emplace_back(own.size(), 0);
-      children.back().second = read();
-    }
-    own += bytes_.substr(at, object.end - at);
-    if (contains(string_types, {&type, 1})) own = canonical_string(string_at(module_, object.begin).first, type);
-    // Two NaNs are not equal, so it matters whether they are one object.
-    const bool is_unique = holds_nan(type, std::string_view(own).substr(1));
-    const u32 value = add(std::move(own), std::move(children), object.is_file_name,
-                          is_unique ? std::optional(object.begin) : std::nullopt);
-    values_[value].has_flag = values_[value].has_flag || (byte & numbered_flag) != 0;
-    if ((byte & numbered_flag) != 0) by_offset_[object.begin] = value;
-    return value;
+    on_bytes(bytes_.substr(at, module_.objects[index].end - at));
   }
 
-  static bool is_string(const Value& value) { return contains(string_types, value.bytes.substr(0, 1)); }
+  char type_of(u32 index) const {
+    return static_cast<char>(load<u8>(bytes_, module_.objects[index].begin) & ~numbered_flag);
+  }
+  std::string_view text_of(u32 index) const { return string_at(module_, module_.objects[index].begin).first; }
 
-  // Python interns the constants that look like names when it loads a code object, and all names anyway.
-  static std::string canonical_string(std::string_view text, char type) {
+  void read(u32 index) {
+    const Object& object = module_.objects[index];
+    const char type = type_of(index);
+    if (type == '[' || type == '<' || type == '{')
+      throw Unsupported("the bytecode holds a list, a set or a dictionary");
+    const size_t number = by_number_.size();
+    const bool is_numbered = number < module_.numbered.size() && module_.numbered[number] == object.begin;
+    if (is_numbered) by_number_.push_back(none);
+    u32 next = index + 1;
+    for (; next < module_.objects.size() && module_.objects[next].begin < object.end; next = after_[next]) read(next);
+    after_[index] = next;
+    value_of_[index] = type == 'r'                          ? follow(object)
+                       : contains(string_types, {&type, 1}) ? add_string(index, object.is_file_name)
+                                                            : add_other(index);
+    if (!is_numbered) return;
+    by_number_[number] = value_of_[index];
+    values_[value_of_[index]].has_flag = true;
+  }
+
+  u32 follow(const Object& reference) {
+    const u32 known = by_number_.at(load<u32>(bytes_, reference.begin + 1));
+    if (known == none) throw Unsupported("an object in the bytecode holds itself");
+    if (!values_[known].is_string || values_[known].is_file_name == reference.is_file_name) return known;
+    if (values_[known].twin == none) {
+      const u32 twin = add_string(values_[known].object, reference.is_file_name);
+      values_[known].twin = twin;
+    }
+    return values_[known].twin;
+  }
+
+  u32 add_string(u32 index, bool is_file_name) {
+    const std::string_view text = text_of(index);
     // The types for ASCII are read as Latin-1, and the others as UTF-8.
-    if (!is_ascii(text) && type != 'u' && type != 't')
+    if (type_of(index) != 'u' && type_of(index) != 't' && !is_ascii(text))
       throw Unsupported("an ASCII string in the bytecode is not ASCII");
-    return string_object(text,
-                         std::ranges::all_of(text, [](char c) { return is_letter(c) || is_digit(c) || c == '_'; }));
+    return add(is_file_name ? file_names_ : constants_, text, {index, true, is_file_name});
   }
 
-  // A file name is never one object with a constant, so that it can be replaced alone.
-  u32 add(std::string own, std::vector<std::pair<u32, u32>> children, bool is_file_name, std::optional<u32> identity) {
-    key_bytes_ += own.size();
-    if (key_bytes_ > 64 * bytes_.size() + mib) throw Unsupported("the bytecode refers to long strings too often");
-    std::string key = own;
-    for (const auto& [offset, child] : children) append<u32>(key, child);
-    append<u32>(key, identity.value_or(is_file_name ? 1 : 0));
-    const auto [known, is_new] = by_key_.try_emplace(std::move(key), values_.size());
-    if (is_new) values_.push_back({std::move(own), std::move(children)});
+  u32 add_other(u32 index) {
+    const Object& object = module_.objects[index];
+    key_.assign(1, type_of(index));
+    for_each_piece(index, [&](std::string_view own) { key_ += own; }, [&](u32 child) { append<u32>(key_, child); });
+    // Two NaNs are not equal, so it matters whether they are one object.
+    const bool is_unique = holds_nan(key_[0], std::string_view(key_).substr(1));
+    append<u32>(key_, is_unique ? object.begin : u32{object.is_file_name});
+    if (const auto known = others_.find(key_); known != others_.end()) return known->second;
+    char* kept = static_cast<char*>(memory_.allocate(key_.size(), 1));
+    return add(others_, {kept, key_.copy(kept, key_.size())}, {index, false, object.is_file_name});
+  }
+
+  u32 add(Table& table, std::string_view key, const Value& value) {
+    const auto [known, is_new] = table.try_emplace(key, values_.size());
+    if (is_new) values_.push_back(value);
     return known->second;
   }
 
@@ -95,33 +130,37 @@ class Sharer {
     constexpr unsigned deepest = 2000;
     require(depth < deepest, "the bytecode is nested too deeply");
     if (values_[index].uses++ > 0) return;
-    for (const auto& [offset, child] : values_[index].children) count(child, depth + 1);
+    for_each_piece(values_[index].object, [](std::string_view) {}, [&](u32 child) { count(child, depth + 1); });
   }
 
   void write(u32 index, std::string& out) {
     Value& value = values_[index];
-    if (value.number) return append<u32>(out += 'r', *value.number);
+    if (value.number != none) return append<u32>(out += 'r', value.number);
     // None and its like are one byte, and never get a number.
-    if (value.bytes.size() > 1 || !value.children.empty()) {
-      if (value.has_flag || value.uses > 1) value.number = numbers_++;
+    const Object& object = module_.objects[value.object];
+    if (object.end - object.begin > 1 && (value.has_flag || value.uses > 1)) value.number = numbers_++;
+    const size_t start = out.size();
+    if (value.is_string) {
+      const std::string_view text = text_of(value.object);
+      out += string_object(text, is_interned(text));
+    } else {
+      out += type_of(value.object);
+      for_each_piece(value.object, [&](std::string_view own) { out += own; }, [&](u32 child) { write(child, out); });
     }
-    append<u8>(out, load<u8>(value.bytes, 0) | (value.number ? numbered_flag : 0U));
-    u32 at = 1;
-    for (const auto& [offset, child] : value.children) {
-      out.append(value.bytes, at, offset - at);
-      at = offset;
-      write(child, out);
-    }
-    out.append(value.bytes, at);
+    if (value.number != none) store<u8>(out, start, load<u8>(out, start) | numbered_flag);
   }
 
   const Module& module_;
   std::string_view bytes_;
-  size_t next_ = 0;
+  std::vector<u32> value_of_;  // for each object
+  std::vector<u32> after_;     // for each object, the next one that is not inside it
+  std::vector<u32> by_number_;
   std::vector<Value> values_;
-  std::unordered_map<std::string, u32> by_key_;
-  std::unordered_map<u32, u32> by_offset_;
-  u64 key_bytes_ = 0;
+  std::pmr::monotonic_buffer_resource memory_;
+  Table constants_{&memory_};  // strings, by their text
+  Table file_names_{&memory_};
+  Table others_{&memory_};
+  std::string key_;
   u32 numbers_ = 0;
 };
 
