@@ -160,6 +160,22 @@ void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& member
   if (count != members.size()) throw Bug(fmt::format("libarchive does not list {}", members[count].name));
 }
 
+void confirm_or_decline(const std::function<void()>& check_output, const std::function<void()>& check_input,
+                        const std::string& reason) {
+  try {
+    check_output();
+  } catch (const Bug&) {
+    try {
+      check_input();
+    } catch (const Bug&) {
+      throw Unsupported(reason);
+    } catch (const Malformed&) {
+      throw Unsupported(reason);
+    }
+    throw;
+  }
+}
+
 std::optional<Kind> foreign_kind(const Blob& bytes) {
   const std::string head = bytes.head(8);
   if (head.starts_with("7z\xBC\xAF\x27\x1C")) return Kind::seven_zip;

@@ -35,8 +35,6 @@ const Version* find_version(u16 magic) {
   return found == versions.end() ? nullptr : found;
 }
 
-char type_of(u8 byte) { return static_cast<char>(byte & ~numbered_flag); }
-
 class Parser {
  public:
   Parser(Module& module, const Version& version)

@@ -11,6 +11,7 @@
 namespace canon::pyc {
 
 inline constexpr u8 numbered_flag = 0x80;
+inline char type_of(u8 byte) { return static_cast<char>(byte & ~numbered_flag); }
 
 struct Reference {
   u32 offset;  // of its type byte

@@ -65,14 +65,12 @@ class Sharer {
     on_bytes(bytes_.substr(at, module_.objects[index].end - at));
   }
 
-  char type_of(u32 index) const {
-    return static_cast<char>(load<u8>(bytes_, module_.objects[index].begin) & ~numbered_flag);
-  }
-  std::string_view text_of(u32 index) const { return string_at(module_, module_.objects[index].begin).first; }
+  char type_at(u32 index) const { return type_of(load<u8>(bytes_, module_.objects[index].begin)); }
+  std::string_view text_at(u32 index) const { return string_at(module_, module_.objects[index].begin).first; }
 
   void read(u32 index) {
     const Object& object = module_.objects[index];
-    const char type = type_of(index);
+    const char type = type_at(index);
     if (type == '[' || type == '<' || type == '{')
       throw Unsupported("the bytecode holds a list, a set or a dictionary");
     const size_t number = by_number_.size();
@@ -101,16 +99,16 @@ class Sharer {
   }
 
   u32 add_string(u32 index, bool is_file_name) {
-    const std::string_view text = text_of(index);
+    const std::string_view text = text_at(index);
     // The types for ASCII are read as Latin-1, and the others as UTF-8.
-    if (type_of(index) != 'u' && type_of(index) != 't' && !is_ascii(text))
+    if (type_at(index) != 'u' && type_at(index) != 't' && !is_ascii(text))
       throw Unsupported("an ASCII string in the bytecode is not ASCII");
     return add(is_file_name ? file_names_ : constants_, text, {index, true, is_file_name});
   }
 
   u32 add_other(u32 index) {
     const Object& object = module_.objects[index];
-    key_.assign(1, type_of(index));
+    key_.assign(1, type_at(index));
     for_each_piece(index, [&](std::string_view own) { key_ += own; }, [&](u32 child) { append<u32>(key_, child); });
     // Two NaNs are not equal, so it matters whether they are one object.
     const bool is_unique = holds_nan(key_[0], std::string_view(key_).substr(1));
@@ -141,10 +139,10 @@ class Sharer {
     if (object.end - object.begin > 1 && (value.has_flag || value.uses > 1)) value.number = numbers_++;
     const size_t start = out.size();
     if (value.is_string) {
-      const std::string_view text = text_of(value.object);
+      const std::string_view text = text_at(value.object);
       out += string_object(text, is_interned(text));
     } else {
-      out += type_of(value.object);
+      out += type_at(value.object);
       for_each_piece(value.object, [&](std::string_view own) { out += own; }, [&](u32 child) { write(child, out); });
     }
     if (value.number != none) store<u8>(out, start, load<u8>(out, start) | numbered_flag);

@@ -298,18 +298,11 @@ void confirm_listing(const Archive& archive, const Blob& written) {
   libarchive::confirm(written, libarchive::Kind::tar, expected);
 }
 
-// libarchive has limits of its own, such as 1 MiB for a pax header.
 void confirm(const Archive& archive, const Blob& input, const Blob& output) {
-  try {
-    confirm_listing(archive, output);
-  } catch (const Bug&) {
-    const auto lists = [&] {
-      libarchive::read(input, libarchive::Kind::tar, nullptr, [](const libarchive::Entry&) {});
-      return true;
-    };
-    if (if_readable(lists)) throw;
-    throw Unsupported("libarchive cannot read the tar, so canon cannot check a rewritten one");
-  }
+  libarchive::confirm_or_decline(
+      [&] { confirm_listing(archive, output); },
+      [&] { libarchive::read(input, libarchive::Kind::tar, nullptr, [](const libarchive::Entry&) {}); },
+      "libarchive cannot read the tar, so canon cannot check a rewritten one");
 }
 
 }  // namespace canon::tar

@@ -120,7 +120,7 @@ void clear_unused_flags(Module& module, Edits& edits) {
 std::optional<Refusal> share_objects(Module& module, const Context& context) {
   const auto sharing = [&] {
     Edits::Value value;
-    for (const Object& object : module.objects) value.add(load<u8>(module.bytes, object.begin) & ~numbered_flag);
+    for (const Object& object : module.objects) value.add(type_of(load<u8>(module.bytes, object.begin)));
     return value;
   };
   try {
@@ -139,11 +139,15 @@ std::optional<Refusal> edit_file_names(Module& module, const Context& context,
       return Refusal{"the source's file name is also a constant that the code reads", {}};
     }
   }
+  std::string renamed = with_file_names(module, edit);
+  const bool differs = renamed != module.bytes;
   context.edits.track(
       "file name", [&] { return Edits::Value(file_names_of(module)); },
-      [&] { module = read(with_file_names(module, edit)); });
+      [&] {
+        if (differs) module = read(std::move(renamed));
+      });
   // Two names may have become equal. If objects cannot be shared, that pass has said so already.
-  if (context.policy.runs(sharing_pass)) share_objects(module, context);
+  if (differs && context.policy.runs(sharing_pass)) share_objects(module, context);
   return std::nullopt;
 }
 

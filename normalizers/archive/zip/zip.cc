@@ -126,16 +126,9 @@ void derive(Zip& zip, DerivedValues& derived) {
 }
 
 void confirm(const Zip& zip, const Blob& input, const Blob& output) {
-  try {
-    confirm_listing(zip.archive, output);
-  } catch (const Bug&) {
-    try {
-      confirm_listing(read(input), input);
-    } catch (const Bug&) {
-      throw Unsupported("libarchive cannot list this zip, so canon could not check a rewritten one");
-    }
-    throw;
-  }
+  libarchive::confirm_or_decline([&] { confirm_listing(zip.archive, output); },
+                                 [&] { confirm_listing(read(input), input); },
+                                 "libarchive cannot list this zip, so canon could not check a rewritten one");
 }
 
 }  // namespace
