@@ -1,57 +1,16 @@
 #include "workspace/batch.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include "normalizers/linked/pyc_source.h"
 #include "support/os/atomic_file.h"
 #include "support/os/parallel.h"
 #include "support/os/transaction.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
-#include "workspace/mirror.h"
+#include "workspace/batch_history.h"
 
 namespace canon {
 namespace {
-
-// The recorded stamp, if the file still has the recorded content. A copy or a restore changes only its ctime.
-std::optional<FileFingerprint> fingerprint_if_unchanged(const std::string& path, const FileFingerprint& recorded) {
-  const std::optional<FileStatus> status = status_if_exists(path);
-  if (!status) return std::nullopt;
-  const FileFingerprint now = FileFingerprint::of(*status, recorded.sha256);
-  if (now.size != recorded.size || now.mode != recorded.mode || now.modified != recorded.modified) return std::nullopt;
-  return now == recorded || sha256_hex(read_file(path)) == recorded.sha256 ? std::optional(now) : std::nullopt;
-}
-
-bool is_as_recorded(const Directory& source, size_t entry, const Record& record) {
-  return record.error.empty() && FileFingerprint::of(source.status(entry), record.input.sha256) == record.input;
-}
-
-// Looking for lists of digests reads much of SRC, so the last result is used while no file has changed.
-std::string fingerprint_of_lists(const Mirror& mirror, const Records& records, const Policy& policy) {
-  if (!policy.honor_checksum_files) return sha256_hex({});
-  const Directory& source = mirror.source();
-  std::set<std::string> known;
-  size_t unchanged = 0;
-  size_t files = 0;
-  for (size_t i = 0; i < source.size(); ++i) {
-    if (!is_batch_input(source.entries()[i])) continue;
-    ++files;
-    const auto found = records.find(journal_name(source.name(i)));
-    if (found == records.end() || !is_as_recorded(source, i, found->second)) break;
-    ++unchanged;
-    known.insert(found->second.lists_fingerprint);
-  }
-  return unchanged == files && files == records.size() && known.size() == 1 ? *known.begin()
-                                                                            : source.links().fingerprint();
-}
-
-bool has_private_directory(const Directory& source) {
-  for (size_t i = 0; i < source.size(); ++i) {
-    if (S_ISDIR(source.status(i).st_mode) && (source.status(i).st_mode & S_IROTH) == 0) return true;
-  }
-  return false;
-}
 
 // A temporary file of a mirror may stand for a target that is not there yet, so SRC tells which names are canon's.
 void clear_old_temporaries(const Mirror& mirror, const std::string& destination) {
@@ -79,17 +38,8 @@ class Batch {
                                 })),
         source_(mirror_.source()),
         shard_(shard),
-        journal_(destination_, shard, has_private_directory(source_)),
-        records_(read_journals(destination_)),
-        settings_(settings_of(policy)),
-        lists_fingerprint_(fingerprint_of_lists(mirror_, records_, policy)),
+        history_(mirror_, destination_, shard, policy),
         sinks_(sinks) {
-    for (const auto& [python_source, caches] : find_bytecode_caches(source_)) {
-      for (const size_t cache : caches) python_source_of_[cache] = python_source;
-    }
-    for (const Plan::Group* group : source_.links().plan().groups()) {
-      if (!is_settled(*group)) unsettled_.insert(group);
-    }
     clear_old_temporaries(mirror_, destination_);
   }
 
@@ -112,7 +62,7 @@ class Batch {
     work_through(last_tasks());
     report_orphans(report);
     mirror_.finish(report);
-    journal_.sync();
+    history_.sync();
     return progress_;
   }
 
@@ -127,26 +77,13 @@ class Batch {
   size_t entry_of(size_t target) const { return mirror_.files()[target].entry; }
   bool holds(size_t target) const { return shard_.holds(source_.name(entry_of(target))); }
 
-  // Whether an earlier run did all of the group as it is now, the lists last. Its digests then need no new check.
-  bool is_settled(const Plan::Group& group) const {
-    std::array<i64, 2> latest{};  // of the files, and of the lists
-    for (const size_t entry : group.files) {
-      const Record* record = earlier_record(entry);
-      if (source_.entries()[entry].kind != FileKind::regular) continue;
-      if (record == nullptr || !is_as_recorded(source_, entry, *record)) return false;
-      i64& written = latest.at(source_.links().plan().is_list(entry) ? 1 : 0);
-      written = std::max(written, record->written);
-    }
-    return latest[0] <= latest[1];
-  }
-
   // canon keeps the copy of a file that has left SRC. If that copy was rewritten, the rest of its group has moved on.
   void report_orphans(const ResultSink& report) const {
     std::set<std::string> present;
     for (size_t entry = 0; entry < source_.size() && !redone_groups_.empty(); ++entry)
       present.insert(journal_name(source_.name(entry)));
     std::set<std::string> orphans;
-    for (const auto& [name, record] : records_) {
+    for (const auto& [name, record] : history_.records()) {
       if (redone_groups_.contains(record.group) && !present.contains(name) &&
           record.input.sha256 != record.output.sha256)
         orphans.insert(mirror_.destination_of(record.output_name.empty() ? name : record.output_name));
@@ -188,7 +125,7 @@ class Batch {
     for (const DirectoryEntry& named : job.renamable)
       text += fmt::format("{} {};", source_.name(named.entry), source_.link_target(named.entry));
     // A signature that comes or goes changes what becomes of a whole group.
-    return {job.targets[0], &job, sha256_hex(Blob(text + (job.lists != nullptr ? lists_fingerprint_ : "")))};
+    return {job.targets[0], &job, sha256_hex(Blob(text + (job.lists != nullptr ? history_.lists_fingerprint() : "")))};
   }
 
   std::vector<Task> first_tasks() {
@@ -216,7 +153,7 @@ class Batch {
     for (const Job& job : group.jobs) {
       const std::string depends = task_for(job).depends;
       for (const size_t entry : entries_of(job)) {
-        const std::optional<Record> record = done_.contains(entry) ? done_.at(entry) : resume(entry, depends);
+        const std::optional<Record> record = done_.contains(entry) ? done_.at(entry) : history_.resume(entry, depends);
         if (!record || !record->error.empty()) return std::nullopt;
         digests += record->output.sha256;
       }
@@ -229,7 +166,7 @@ class Batch {
     bool has_read_others = shard_.count == 1;
     for (const Group& group : mirror_.walk().groups()) {
       if (group.last.empty() || (!group.is_divisible && !holds(group.first_target))) continue;
-      if (group.is_divisible && !std::exchange(has_read_others, true)) records_ = read_journals(destination_);
+      if (group.is_divisible && !std::exchange(has_read_others, true)) history_.read_again();
       std::optional<std::string> outputs;
       FileResult().attempt([&] { outputs = finished_outputs(group); });
       for (const Job& job : group.last) {
@@ -250,69 +187,13 @@ class Batch {
     parallel_for(entries.size(), [&](size_t i) {
       const size_t entry = entries[i];
       const size_t first = source_.first_name_of(entry);
-      const Record* record = done_.contains(first) ? &done_.at(first) : earlier_record(first);
+      const Record* record = done_.contains(first) ? &done_.at(first) : history_.earlier_record(first);
       if (own.contains(entry) || plan.is_recorded(entry) || record == nullptr ||
           record->input.sha256 == record->output.sha256)
         return;
       plan.record(entry, read_file(source_.path(entry)),
-                  read_file(mirror_.destination_of(output_name(first, *record))));
+                  read_file(mirror_.destination_of(history_.output_name(first, *record))));
     });
-  }
-
-  // A new or changed list may now hold the input's digest, or have stopped doing so.
-  bool is_affected_by_lists(size_t entry, const Record& record) const {
-    if (source_.links().follows_others(entry)) return true;
-    if (record.lists_fingerprint == lists_fingerprint_ || record.format.empty()) return false;
-    if (record.input.sha256 == record.output.sha256 || !record.remarks.empty()) return !record.remarks.empty();
-    const Blob content = read_file(source_.path(entry));
-    const bool has_new_id = std::ranges::count(record.passes, shared_id_pass.name) > 0;
-    return find_protection(source_.links().scope_of(entry), {source_.name(entry), content, content, true, has_new_id})
-        .has_value();
-  }
-
-  // What a copy depends on besides the input's bytes, mode and mtime. It is empty for most files.
-  std::string dependencies_of(size_t entry, std::string text) const {
-    if (const auto found = python_source_of_.find(entry); found != python_source_of_.end()) {
-      const FileStatus& status = source_.status(found->second);
-      text += fmt::format("source {} {} {};", status.st_size, status.st_mtim.tv_sec,
-                          source_.fixed_time(found->second).tv_sec);
-    }
-    if (!source_.owners_are_noise())
-      text += fmt::format("owner {} {};", source_.status(entry).st_uid, source_.status(entry).st_gid);
-    for (const auto& [name, value] : artifact_attributes(source_.path(entry)))
-      text += fmt::format("attribute {} {};", name, hex(value));
-    for (const size_t name : mirror_.further_names(entry)) text += fmt::format("link {};", source_.name(name));
-    return text.empty() ? "" : sha256_hex(Blob(std::move(text)));
-  }
-
-  // Only hex digits change in a name, so the journal's escapes do not matter to its other bytes. A name that the
-  // journal could not hold, or that is not the entry's with other digits, is not used.
-  std::string output_name(size_t entry, const Record& record) const {
-    const std::string_view name = source_.name(entry);
-    const auto is_alike = [](char a, char b) { return a == b || (is_hex_digit(a) && is_hex_digit(b)); };
-    return std::ranges::equal(name, record.output_name, is_alike) ? record.output_name : std::string(name);
-  }
-
-  // The record with today's fingerprints, if the copy is still right.
-  std::optional<Record> resume(size_t entry, const std::string& depends) const {
-    const Record* record = earlier_record(entry);
-    if (record == nullptr || !record->error.empty() || record->settings != settings_) return std::nullopt;
-    // A file that was held back for a false digest in its group stays so only while that group does.
-    const bool was_held_back = record->depends == held_back_mark + dependencies_of(entry, depends);
-    if (was_held_back ? !source_.links().plan().holds_back(entry) : record->depends != dependencies_of(entry, depends))
-      return std::nullopt;
-    const Plan& plan = source_.links().plan();
-    if (record->input.sha256 != record->output.sha256 && unsettled_.contains(plan.group_of(entry)) &&
-        !plan.follows(entry))
-      return std::nullopt;
-    const std::string name = output_name(entry, *record);
-    const std::optional<FileFingerprint> input = fingerprint_if_unchanged(source_.path(entry), record->input);
-    const auto output = input ? fingerprint_if_unchanged(mirror_.destination_of(name), record->output) : std::nullopt;
-    if (!input || !output || is_affected_by_lists(entry, *record) || !mirror_.has_current_metadata(entry, name))
-      return std::nullopt;
-    Record refreshed = *record;
-    refreshed.input = *input;
-    return refreshed;
   }
 
   Record describe(const Work& work, const Task& task) const {
@@ -322,7 +203,7 @@ class Batch {
     record.input = FileFingerprint::of(work.file->status(), sha256_hex(work.node.input));
     record.output.sha256 = result.changed ? sha256_hex(work.node.output) : record.input.sha256;
     const bool is_held_back = task.group == nullptr && source_.links().plan().holds_back(entry);
-    record.depends = (is_held_back ? held_back_mark : "") + dependencies_of(entry, task.depends);
+    record.depends = history_.depends_of(entry, task.depends, is_held_back);
     if (const Group* group = mirror_.walk().group_of(work.target))
       record.group = sha256_hex(Blob(std::string(source_.name(entry_of(group->first_target))))).substr(0, 16);
     record.format = result.format;
@@ -335,24 +216,6 @@ class Batch {
     return record;
   }
 
-  const Record* earlier_record(size_t entry) const {
-    const auto found = records_.find(journal_name(source_.name(entry)));
-    return found == records_.end() ? nullptr : &found->second;
-  }
-
-  // It writes nothing when the journal says the same already.
-  void append(size_t entry, Record record, bool resumed) {
-    record.name = journal_name(source_.name(entry));
-    record.settings = settings_;
-    record.lists_fingerprint = lists_fingerprint_;
-    const Record* earlier = earlier_record(entry);
-    const bool is_known =
-        earlier != nullptr && earlier->error == record.error &&
-        (!record.error.empty() || (resumed && earlier->input == record.input && earlier->output == record.output &&
-                                   earlier->lists_fingerprint == lists_fingerprint_));
-    if (!is_known) journal_.append(std::move(record));
-  }
-
   // What a job has become: for each of its first names a record, and for each renamed entry its name.
   struct JobResult {
     std::map<size_t, Record> records;
@@ -363,11 +226,12 @@ class Batch {
   std::optional<JobResult> resume_all(const Job& job, const Task& task) const {
     JobResult outcome;
     for (const size_t entry : entries_of(job)) {
-      std::optional<Record> record = resume(entry, task.depends);
+      std::optional<Record> record = history_.resume(entry, task.depends);
       if (!record) return std::nullopt;
-      outcome.new_names[entry] = output_name(entry, *record);
+      outcome.new_names[entry] = history_.output_name(entry, *record);
       for (const size_t name : mirror_.further_names(entry)) {
-        if (earlier_record(name) != nullptr) outcome.new_names[name] = output_name(name, *earlier_record(name));
+        if (history_.earlier_record(name) != nullptr)
+          outcome.new_names[name] = history_.output_name(name, *history_.earlier_record(name));
       }
       mirror_.copy_hard_links(entry, outcome.new_names);
       if (record->is_bad && !record->remarks.empty()) {
@@ -393,23 +257,9 @@ class Batch {
     for (const size_t entry : failed != copied.results.end() ? entries_of(job) : std::vector<size_t>())
       outcome.records[entry].error = failed->error;
     outcome.new_names = std::move(copied.new_names);
-    if (failed == copied.results.end()) remove_old_names(job, outcome.new_names);
+    if (failed == copied.results.end()) history_.remove_old_names(job, outcome.new_names);
     outcome.results = std::move(copied.results);
     return outcome;
-  }
-
-  // An earlier run may have given a file another digest, and so another name.
-  void remove_old_names(const Job& job, const std::map<size_t, std::string>& new_names) const {
-    std::set<std::string, std::less<>> current;
-    for (const DirectoryEntry& named : job.renamable)
-      current.emplace(new_names.contains(named.entry) ? new_names.at(named.entry) : source_.name(named.entry));
-    for (const DirectoryEntry& named : job.renamable) {
-      const Record* earlier = earlier_record(named.entry);
-      if (earlier == nullptr || !earlier->error.empty() || current.contains(output_name(named.entry, *earlier)))
-        continue;
-      const std::string old = mirror_.destination_of(output_name(named.entry, *earlier));
-      if (fingerprint_if_unchanged(old, earlier->output)) ::unlink(old.c_str());
-    }
   }
 
   std::vector<FileResult> work_on(const Task& task) {
@@ -448,11 +298,11 @@ class Batch {
     for (const size_t name : names) {
       const bool is_renamed = new_names.contains(name) && new_names.at(name) != source_.name(name);
       record.output_name = is_renamed ? journal_name(new_names.at(name)) : "";
-      append(name, record, resumed);
+      history_.append(name, record, resumed);
     }
     const auto size = static_cast<u64>(source_.status(entry).st_size);
     const std::scoped_lock lock(mutex_);
-    if (const Record* earlier = resumed ? nullptr : earlier_record(entry);
+    if (const Record* earlier = resumed ? nullptr : history_.earlier_record(entry);
         earlier != nullptr && !earlier->group.empty())
       redone_groups_.insert(earlier->group);
     if (is_needed_later) done_[entry] = std::move(record);
@@ -463,19 +313,12 @@ class Batch {
     sinks_.progress(progress_);
   }
 
-  static constexpr const char* held_back_mark = "held back ";
-
   std::string destination_;
   Mirror mirror_;
   const Directory& source_;
   Shard shard_;
-  JournalWriter journal_;
-  Records records_;
-  std::string settings_;
-  std::string lists_fingerprint_;
+  BatchHistory history_;
   const BatchSinks& sinks_;
-  std::map<size_t, size_t> python_source_of_;
-  std::set<const Plan::Group*> unsettled_;
   std::mutex mutex_;
   std::set<std::string> redone_groups_;
   std::map<size_t, Record> done_;  // this run's records of the files that lists will follow
@@ -483,10 +326,6 @@ class Batch {
 };
 
 }  // namespace
-
-bool is_batch_input(const TreeEntry& entry) {
-  return entry.kind == FileKind::regular && !is_inside(entry.name, journal_directory);
-}
 
 BatchProgress run_batch(const std::string& source, const std::string& destination, Shard shard, Policy policy,
                         const BatchSinks& sinks) {

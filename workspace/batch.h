@@ -24,7 +24,4 @@ struct BatchSinks {
 BatchProgress run_batch(const std::string& source, const std::string& destination, Shard shard, Policy policy,
                         const BatchSinks& sinks);
 
-// The files of SRC that a batch mirrors.
-bool is_batch_input(const TreeEntry& entry);
-
 }  // namespace canon

@@ -118,6 +118,10 @@ void read_journal(const std::string& path, Records& records) {
 
 }  // namespace
 
+bool is_batch_input(const TreeEntry& entry) {
+  return entry.kind == FileKind::regular && !is_inside(entry.name, journal_directory);
+}
+
 bool Shard::holds(std::string_view name) const {
   return count == 1 || load<u64>(digest(Hash::sha256, Blob(std::string(name))), 0, big) % count == index;
 }

@@ -16,6 +16,9 @@ namespace canon {
 inline constexpr int journal_version = 1;
 inline constexpr std::string_view journal_directory = ".canon-batch";
 
+// The files of SRC that a batch mirrors.
+bool is_batch_input(const TreeEntry& entry);
+
 struct Shard {
   u64 index = 0;
   u64 count = 1;
