@@ -160,8 +160,8 @@ void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& member
   if (count != members.size()) throw Bug(fmt::format("libarchive does not list {}", members[count].name));
 }
 
-void confirm_or_decline(const std::function<void()>& check_output, const std::function<void()>& check_input,
-                        const std::string& reason) {
+void confirm_or_decline(const std::function<void()>& check_output, const std::function<void()>& check_input) {
+  constexpr const char* reason = "libarchive cannot read it, so canon could not check a rewritten copy";
   try {
     check_output();
   } catch (const Bug&) {

@@ -28,9 +28,8 @@ struct Expected {
 // Throws Bug unless libarchive lists exactly these members.
 void confirm(const Blob& archive, Kind kind, const std::vector<Expected>& members);
 // Runs `check_output`. libarchive has limits of its own, such as 1 MiB for a pax header. So a failure is a Bug only if
-// `check_input` passes, and is otherwise thrown as Unsupported, with `reason`.
-void confirm_or_decline(const std::function<void()>& check_output, const std::function<void()>& check_input,
-                        const std::string& reason);
+// `check_input` passes, and is otherwise thrown as Unsupported.
+void confirm_or_decline(const std::function<void()>& check_output, const std::function<void()>& check_input);
 
 // The containers that canon opens only to explain a difference.
 std::optional<Kind> foreign_kind(const Blob& bytes);

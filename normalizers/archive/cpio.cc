@@ -281,12 +281,17 @@ Description describe(const Sequence& sequence, const Policy& /*policy*/) {
   return description;
 }
 
-void confirm(const Sequence& sequence, const Blob& /*input*/, const Blob& output) {
+void confirm_listings(const Sequence& sequence, const Blob& written) {
   u64 at = 0;
   for (const Archive& archive : sequence.archives) {
-    confirm_listing(archive, output.from(at));
+    confirm_listing(archive, written.from(at));
     if (&archive != &sequence.archives.back()) at += write(archive).size();
   }
+}
+
+void confirm(const Sequence& sequence, const Blob& input, const Blob& output) {
+  libarchive::confirm_or_decline([&] { confirm_listings(sequence, output); },
+                                 [&] { confirm_listings(cpio::read(input), input); });
 }
 
 }  // namespace

@@ -301,8 +301,7 @@ void confirm_listing(const Archive& archive, const Blob& written) {
 void confirm(const Archive& archive, const Blob& input, const Blob& output) {
   libarchive::confirm_or_decline(
       [&] { confirm_listing(archive, output); },
-      [&] { libarchive::read(input, libarchive::Kind::tar, nullptr, [](const libarchive::Entry&) {}); },
-      "libarchive cannot read the tar, so canon cannot check a rewritten one");
+      [&] { libarchive::read(input, libarchive::Kind::tar, nullptr, [](const libarchive::Entry&) {}); });
 }
 
 }  // namespace canon::tar

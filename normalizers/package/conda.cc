@@ -2,6 +2,7 @@
 // two tar archives unpack into one directory, so canon takes their files for the parts of one container.
 #include <sys/stat.h>
 
+#include "formats/archive/libarchive.h"
 #include "formats/archive/zip/zip.h"
 #include "formats/codecs/stream.h"
 #include "normalizers/archive/tar.h"
@@ -163,9 +164,14 @@ Description describe(const Conda& package, const Policy& /*policy*/) {
   return description;
 }
 
-void confirm(const Conda& package, const Blob& /*input*/, const Blob& output) {
+void confirm_listings(const Conda& package, const Blob& written) {
   for (const Tarball& tarball : package.tarballs) tar::confirm_listing(tarball.archive, tar::write(tarball.archive));
-  zip::confirm_listing(zip::read(output), output);
+  zip::confirm_listing(zip::read(written), written);
+}
+
+void confirm(const Conda& package, const Blob& input, const Blob& output) {
+  libarchive::confirm_or_decline([&] { confirm_listings(package, output); },
+                                 [&] { confirm_listings(read(input, SizeBudget::unlimited()), input); });
 }
 
 // The metadata comes first, so that a reader can stop early.

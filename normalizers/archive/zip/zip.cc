@@ -127,8 +127,7 @@ void derive(Zip& zip, DerivedValues& derived) {
 
 void confirm(const Zip& zip, const Blob& input, const Blob& output) {
   libarchive::confirm_or_decline([&] { confirm_listing(zip.archive, output); },
-                                 [&] { confirm_listing(read(input), input); },
-                                 "libarchive cannot list this zip, so canon could not check a rewritten one");
+                                 [&] { confirm_listing(read(input), input); });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "formats/archive/libarchive.h"
 #include "formats/package/deb822.h"
 #include "normalizers/archive/tar.h"
 #include "normalizers/engine/registry.h"
@@ -226,12 +227,17 @@ Description describe(const Deb& doc, const Policy& /*policy*/) {
 }
 
 // Unpacking the output's data again would cost too much, so it is checked as it went into the compressor.
-void confirm(const Deb& doc, const Blob& /*input*/, const Blob& output) {
-  tar::confirm_listing(doc.data.archive, tar::write(doc.data.archive));
-  const Blob control = deb::read_control_tar(output);
-  tar::confirm_listing(doc.control.archive, control);
-  if (control != tar::write(doc.control.archive)) throw Bug("control.tar does not unpack to what was packed");
-  if (std::holds_alternative<tar::Archive>(doc.wrapper)) tar::confirm_listing(tar::read(output), output);
+void confirm_listings(const Deb& doc, const Blob& written) {
+  for (const deb::Tarball* tarball : doc.tarballs())
+    tar::confirm_listing(tarball->archive, tar::write(tarball->archive));
+  if (std::holds_alternative<tar::Archive>(doc.wrapper)) tar::confirm_listing(tar::read(written), written);
+}
+
+void confirm(const Deb& doc, const Blob& input, const Blob& output) {
+  if (deb::read_control_tar(output) != tar::write(doc.control.archive))
+    throw Bug("control.tar does not unpack to what was packed");
+  libarchive::confirm_or_decline([&] { confirm_listings(doc, output); },
+                                 [&] { confirm_listings(read(input, SizeBudget::unlimited()), input); });
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // rpm packages, binary and source, of the formats v4 and v6.
 #include <sys/stat.h>
 
+#include "formats/archive/libarchive.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/package/rpm/arrays.h"
 #include "normalizers/package/rpm/facts.h"
@@ -241,9 +242,12 @@ void choose_encoding(Package& package, const Context& context) {
   for (std::string& text : header.strings(RPMTAG_PAYLOADFLAGS)) text = std::to_string(encoding.level.value_or(0));
 }
 
+void confirm_payload(const Package& package) { cpio::confirm_listing(package.payload, package.stream.content); }
+
 // Unpacking the output again would cost too much, so the payload is checked as it went into the compressor.
-void confirm(const Rpm& package, const Blob& /*input*/, const Blob& output) {
-  cpio::confirm_listing(package.payload, package.stream.content);
+void confirm(const Rpm& package, const Blob& input, const Blob& output) {
+  libarchive::confirm_or_decline([&] { confirm_payload(package); },
+                                 [&] { confirm_payload(rpm::read(input, SizeBudget::unlimited())); });
   const Blob end = Blob::join({write(package.header), pack(package.stream)});
   if (output.size() < end.size() || output.from(output.size() - end.size()) != end)
     throw Bug("the result does not end with the header and the payload");
