@@ -9,6 +9,13 @@
 namespace canon::xml {
 namespace {
 
+// expat 2.9 deprecates these two calls, and Debian 12's expat lacks the ones that replace them.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+XML_Index event_offset(XML_Parser parser) { return XML_GetCurrentByteIndex(parser); }
+int event_size(XML_Parser parser) { return XML_GetCurrentByteCount(parser); }
+#pragma GCC diagnostic pop
+
 class Parser {
  public:
   Parser(std::string_view document, const std::function<void(const Element&)>& visit)
@@ -36,7 +43,7 @@ class Parser {
       const int is_last = at + piece_size >= document_.size() ? 1 : 0;
       if (XML_Parse(parser_.get(), piece.data(), static_cast<int>(piece.size()), is_last) == XML_STATUS_OK) continue;
       if (error_) std::rethrow_exception(error_);
-      throw Malformed(fmt::format("the XML has an error at offset {}: {}", XML_GetCurrentByteIndex(parser_.get()),
+      throw Malformed(fmt::format("the XML has an error at offset {}: {}", event_offset(parser_.get()),
                                   XML_ErrorString(XML_GetErrorCode(parser_.get()))));
     }
   }
@@ -54,8 +61,8 @@ class Parser {
   }
 
   std::string_view current_tag() const {
-    return document_.substr(static_cast<size_t>(XML_GetCurrentByteIndex(parser_.get())),
-                            static_cast<size_t>(XML_GetCurrentByteCount(parser_.get())));
+    return document_.substr(static_cast<size_t>(event_offset(parser_.get())),
+                            static_cast<size_t>(event_size(parser_.get())));
   }
 
   void start(const char* name, const char** attributes) {
