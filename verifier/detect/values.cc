@@ -209,6 +209,7 @@ Result apply_rule(ValueKind kind, const ValueChange& change) {
     case charset: return Finding("text.encoding", Cause::locale, "the text is in another character encoding");
     case temporary_name: return Finding("text.temporary-name", Cause::random, "the file names a temporary file");
     case address: return explain_address(change);
+    case pdf_id: return Finding("text.hex-id", Cause::random, "the file holds the id of a PDF document");
     case hex_id: return explain_hex_id(change);
   }
   return std::nullopt;

@@ -25,7 +25,10 @@ std::vector<Scanner> all_scanners() {
   const std::string steps = "(?:/+(?:" + name + R"(|\.\.?))*/+)" + name;
   const std::string a_year = R"((?:19|20)\d\d)";
   const std::string made = "(?:built|compiled|generated|configured|packaged)";
+  // Ghostscript writes whichever spelling is shorter, so two builds may differ in that too.
+  const std::string pdf_string = R"((?:<[0-9A-Fa-f]+>|\((?:\\.|[^\\()])+\)))";
   return {
+      {pdf_id, R"(/ID\s*\[\s*()" + pdf_string + R"(\s*)" + pdf_string + R"()\s*\])"},
       {recorded_flag,
        R"((?:-f(?:file|debug|macro|profile)-prefix-map|--debug-prefix-map|--remap-path-prefix)[= ]\\?["']?(/[^=\s"']*))"},
       {uname,
@@ -157,6 +160,7 @@ std::string_view placeholder(ValueKind kind) {
     case time_of_day: return "<time>";
     case temporary_name: return "<name>";
     case address: return "<address>";
+    case pdf_id: return "<id>";
     case hex_id: return "<hex>";
   }
   return "";

@@ -12,6 +12,7 @@
 namespace canon {
 
 enum class ValueKind : u8 {
+  pdf_id,         // both strings of a trailer's /ID
   recorded_flag,  // the directory in a prefix-map flag
   uname,
   commit,
