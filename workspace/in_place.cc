@@ -226,12 +226,22 @@ class InPlaceRun {
 };
 
 // Returns whether there was anything to recover, which outdates the lists of files.
-bool recover_from_kills(const Operands& operands) {
+bool recover_from_kills(const Operands& operands, const ResultSink& report) {
   std::set<std::string> leftovers;
   for (const Directory* directory : operands.directories()) {
     for (const std::string& path : directory->find_leftovers()) leftovers.insert(real_path(path));
   }
-  recover(std::vector(leftovers.begin(), leftovers.end()));
+  for (const std::string& path : recover(std::vector(leftovers.begin(), leftovers.end()))) {
+    FileResult result;
+    result.path = real_path(path);
+    result.notices = {{.kind = Notice::Kind::stale,
+                       .location = Location(result.path),
+                       .reason = "a killed run was rewriting this file together with others, and canon cannot finish "
+                                 "that work, because the file has been changed or copied since",
+                       .hint = "unless you have built them all again, check the lists and images that refer to them",
+                       .is_about_killed_run = true}};
+    report(result);
+  }
   return !leftovers.empty();
 }
 
@@ -241,7 +251,7 @@ void normalize_in_place(const std::vector<std::string>& paths, const Policy& pol
                         const ResultSink& report) {
   std::optional<Operands> operands(std::in_place, paths, policy);
   std::map<std::string, timespec> directory_times = operands->directory_times();
-  const bool has_recovered = !options.check && recover_from_kills(*operands);
+  const bool has_recovered = !options.check && recover_from_kills(*operands, report);
   if (has_recovered) directory_times.merge(operands.emplace(paths, policy).directory_times());
   operands->link();
   InPlaceRun(*operands, policy, options, report).run(directory_times, has_recovered);

@@ -12,7 +12,7 @@ std::string Notice::message() const {
     text += fmt::format("; {} skipped", pass);
   } else if (is_about_group) {
     text += "; this file and all files that are tied to it by digests were left unchanged";
-  } else {
+  } else if (!is_about_killed_run) {
     text += is_about_payload ? "; the uncompressed content was left unchanged" : "; left unchanged";
   }
   return hint.empty() ? text : fmt::format("{} ({})", text, hint);

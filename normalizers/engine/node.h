@@ -11,9 +11,10 @@ struct Notice {
   Location location;
   std::string reason;
   std::string hint = {};
-  std::string_view pass = {};     // empty when the whole file stayed as it was
-  bool is_about_payload = false;  // The compression around the file may still have changed.
-  bool is_about_group = false;    // All the files that are linked to this one stayed as they were.
+  std::string_view pass = {};        // empty when the whole file stayed as it was
+  bool is_about_payload = false;     // The compression around the file may still have changed.
+  bool is_about_group = false;       // All the files that are linked to this one stayed as they were.
+  bool is_about_killed_run = false;  // This run may still change the file.
 
   // The reason, what became of the file, and the hint.
   std::string message() const;

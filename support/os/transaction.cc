@@ -11,6 +11,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "support/digest.h"
 #include "support/os/atomic_file.h"
 #include "support/os/attributes.h"
 #include "support/text/path.h"
@@ -22,8 +23,28 @@ namespace {
 using Step = Transaction::Step;
 
 constexpr u64 plan_tag = UINT64_MAX;
-constexpr std::string_view plan_start = "canon plan 1";
+constexpr std::string_view plan_start = "canon plan 2";
 constexpr std::string_view plan_end = "end";
+
+// An inode number does not prove that a file is the same: a build may write into the file, or get the number again.
+class ContentDigests {
+ public:
+  // Of a file's bytes or a symlink's target. Empty for anything else. The names of one file share one read.
+  std::string of(const std::string& path) {
+    const FileStatus status = link_status_if_exists(path).value_or(FileStatus{});
+    if (S_ISLNK(status.st_mode)) return shortened_digest(Blob(read_link(path)));
+    if (!S_ISREG(status.st_mode)) return "";
+    const auto [known, is_new] = by_inode_.try_emplace({status.st_dev, status.st_ino});
+    if (is_new) known->second = shortened_digest(read_file(path));
+    return known->second;
+  }
+
+ private:
+  // No known hash has 48 digits, so canon does not take a plan for a checksum list.
+  static std::string shortened_digest(const Blob& content) { return sha256_hex(content).substr(0, 48); }
+
+  std::map<std::pair<dev_t, ino_t>, std::string> by_inode_;
+};
 
 void move_entry(const Step& step) {
   const std::string from = openable_directory_of(step.path);
@@ -56,14 +77,21 @@ void perform(const Step& step) {
 }
 
 // A step applies only to the very file that it was planned for, so a plan from elsewhere changes nothing.
-bool is_pending(const Step& step) {
+bool is_pending(const Step& step, ContentDigests& digests) {
   const std::optional<FileStatus> status = link_status_if_exists(step.path);
   if (!status || status->st_ino != step.inode) return false;
-  if (step.kind == Step::Kind::move) return true;
   if (step.kind == Step::Kind::mtime) return static_cast<u64>(status->st_mtim.tv_sec) == step.before;
   if (step.kind == Step::Kind::mode) return status->st_mode == step.before;
-  const std::optional<FileStatus> temporary = link_status_if_exists(temporary_name(step.path, step.before));
-  return temporary && temporary->st_ino == step.after;
+  if (digests.of(step.path) != step.old_digest) return false;
+  if (step.kind == Step::Kind::move) return true;
+  const std::string temporary = temporary_name(step.path, step.before);
+  return digests.of(temporary) == step.new_digest && link_status(temporary).st_ino == step.after;
+}
+
+// Whether a file that the step replaces is there, but neither waits for its new content nor has it.
+bool is_outdated(const Step& step, ContentDigests& digests) {
+  return step.kind == Step::Kind::rename && link_status_if_exists(step.path) && !is_pending(step, digests) &&
+         digests.of(step.path) != step.new_digest;
 }
 
 // Records end in NUL, the one byte that no path holds. Paths are relative, so that the tree may be moved.
@@ -80,8 +108,8 @@ std::string write_plan(const std::vector<Step>& steps) {
   };
   std::string text = std::string(plan_start) + '\0';
   for (const Step& step : steps) {
-    text += fmt::format("{} {} {} {} {}", static_cast<int>(step.kind), step.inode, step.before, step.after,
-                        relative(step.path));
+    text += fmt::format("{} {} {} {} {} {} {}", static_cast<int>(step.kind), step.inode, step.before, step.after,
+                        step.old_digest, step.new_digest, relative(step.path));
     text += '\0';
     if (step.kind == Step::Kind::move) text += relative(step.new_path) + '\0' + "to " + step.link_target + '\0';
   }
@@ -92,53 +120,82 @@ std::string write_plan(const std::vector<Step>& steps) {
 std::vector<Step> read_plan(const std::string& path) {
   const std::string text = read_file(path).head(gib);
   const std::vector<std::string_view> records = split(text, '\0');
-  if (records.size() < 2 || records.back() != plan_end) return {};
+  if (records.size() < 2 || records[0] != plan_start || records.back() != plan_end) return {};
   std::vector<Step> steps;
   for (size_t i = 1; i + 1 < records.size(); ++i) {
     std::string_view record = records[i];
     std::array<u64, 4> numbers{};
     for (u64& number : numbers) number = parse_number(take_until(record, ' ')).value_or(UINT64_MAX);
     if (numbers[0] > static_cast<u64>(Step::Kind::move)) return {};
-    steps.push_back({static_cast<Step::Kind>(numbers[0]), join_path(directory_of(path), record), numbers[1], numbers[2],
-                     numbers[3]});
-    if (steps.back().kind != Step::Kind::move) continue;
+    Step& step = steps.emplace_back(Step{static_cast<Step::Kind>(numbers[0]), "", numbers[1], numbers[2], numbers[3]});
+    step.old_digest = take_until(record, ' ');
+    step.new_digest = take_until(record, ' ');
+    step.path = join_path(directory_of(path), record);
+    if (step.kind != Step::Kind::move) continue;
     if (i + 3 >= records.size()) return {};
-    steps.back().new_path = join_path(directory_of(path), records[++i]);
+    step.new_path = join_path(directory_of(path), records[++i]);
     record = records[++i];
     take_until(record, ' ');
-    steps.back().link_target = record;
+    step.link_target = record;
   }
   return steps;
 }
 
 // The next run finds a plan by the name of the first step's file, so that file must not move.
 void prepare_plan(std::vector<Step>& steps) {
-  std::map<std::string, u64> new_inodes;
+  ContentDigests digests;
+  std::map<std::string, std::string> temporaries;
+  for (Step& step : steps) {
+    if (step.kind != Step::Kind::rename) continue;
+    const std::string& temporary = temporaries[step.path] = temporary_name(step.path, step.before);
+    step.after = link_status(temporary).st_ino;
+    step.old_digest = digests.of(step.path);
+    step.new_digest = digests.of(temporary);
+  }
   std::set<std::string> moved;
   for (Step& step : steps) {
-    if (step.kind == Step::Kind::rename)
-      new_inodes[step.path] = step.after = link_status(temporary_name(step.path, step.before)).st_ino;
-    if (step.kind == Step::Kind::move) moved.insert(step.path);
-  }
-  for (Step& step : steps) {
-    if (step.kind == Step::Kind::move && new_inodes.contains(step.path)) step.inode = new_inodes.at(step.path);
+    if (step.kind != Step::Kind::move) continue;
+    moved.insert(step.path);
+    const auto replaced = temporaries.find(step.path);
+    if (replaced != temporaries.end()) step.inode = link_status(replaced->second).st_ino;
+    step.old_digest = digests.of(replaced != temporaries.end() ? replaced->second : step.path);
   }
   std::ranges::stable_sort(steps, {},
                            [&](const Step& step) { return std::pair(step.kind, moved.contains(step.path)); });
 }
 
-void complete_plan(const std::string& path) {
+// The sweep in `recover` would spare those that are hard links to a file that was replaced.
+void remove_temporaries(const std::vector<Step>& steps) {
+  for (const Step& step : steps) {
+    const std::string temporary = temporary_name(step.path, step.before);
+    const std::optional<FileStatus> status = link_status_if_exists(temporary);
+    if (step.kind == Step::Kind::rename && status && status->st_ino == step.after) ::unlink(temporary.c_str());
+  }
+}
+
+// Returns an outdated file instead, if there is one. A build has then perhaps made new lists of the other files too.
+std::optional<std::string> complete_steps(const std::vector<Step>& steps) {
+  ContentDigests digests;
+  // If the first step never happened, the files are as they were. They may have been edited since.
+  if (steps.empty() || is_pending(steps[0], digests)) return std::nullopt;
+  for (const Step& step : steps) {
+    if (is_outdated(step, digests)) return step.path;
+  }
+  for (const Step& step : steps) {
+    if (is_pending(step, digests)) perform(step);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> complete_plan(const std::string& path) {
   const Descriptor lock = lock_leftover(path);
   // Another user's plan must not get this user's rights.
-  if (!lock.is_open() || lock.status().st_uid != ::geteuid()) return;
+  if (!lock.is_open() || lock.status().st_uid != ::geteuid()) return std::nullopt;
   const std::vector<Step> steps = read_plan(path);
-  // If the first step never happened, the files are as they were. They may have been edited since.
-  if (!steps.empty() && !is_pending(steps[0])) {
-    for (const Step& step : steps) {
-      if (is_pending(step)) perform(step);
-    }
-  }
+  std::optional<std::string> outdated = complete_steps(steps);
+  if (outdated) remove_temporaries(steps);
   ::unlink(path.c_str());
+  return outdated;
 }
 
 }  // namespace
@@ -242,9 +299,11 @@ std::vector<std::string> find_leftovers(std::span<const std::string> paths) {
   return found;
 }
 
-void recover(std::span<const std::string> leftovers) {
+std::vector<std::string> recover(std::span<const std::string> leftovers) {
+  std::vector<std::string> outdated;
   for (const std::string& path : leftovers) {
-    if (temporary_tag(path) == plan_tag) naming_failures(path, [&] { complete_plan(path); });
+    if (temporary_tag(path) != plan_tag) continue;
+    if (auto file = naming_failures(path, [&] { return complete_plan(path); })) outdated.push_back(std::move(*file));
   }
   std::map<std::pair<dev_t, ino_t>, std::vector<const std::string*>> names;
   for (const std::string& path : leftovers) {
@@ -257,6 +316,7 @@ void recover(std::span<const std::string> leftovers) {
     if (!lock.is_open() || (temporary_tag(*paths[0]) != 0U && lock.status().st_nlink > paths.size())) continue;
     for (const std::string* path : paths) ::unlink(path->c_str());
   }
+  return outdated;
 }
 
 }  // namespace canon

@@ -2,8 +2,8 @@
 // and the mtime of its source.
 //
 // All new contents are first written to temporary files. Then a plan is written beside them, which lists every step
-// and the inode that it applies to. Only then does the first step happen. After a kill or a failed rename, the next
-// run finds the plan and does the remaining steps. A single step needs no plan.
+// and the inode and content that it applies to. Only then does the first step happen. After a kill or a failed rename,
+// the next run finds the plan and does the remaining steps. A single step needs no plan.
 #pragma once
 
 #include <list>
@@ -29,6 +29,8 @@ class Transaction {
     u64 after;                     // the new mtime or mode, or the inode of the temporary file
     std::string new_path = {};     // of a move
     std::string link_target = {};  // that a moved symlink gets
+    std::string old_digest = {};   // of what is replaced or moved
+    std::string new_digest = {};   // of the temporary file
   };
 
   explicit Transaction(bool sync) : sync_(sync) {}
@@ -60,7 +62,8 @@ class Transaction {
 // The regular files among `paths` that a killed run left: plans, and temporary files whose target is among `paths`.
 // Any other file belongs to the user, whatever its name.
 std::vector<std::string> find_leftovers(std::span<const std::string> paths);
-// Completes the plans among the leftovers, and removes the rest. Those of a running canon stay.
-void recover(std::span<const std::string> leftovers);
+// Completes the plans among the leftovers, and removes the rest. Those of a running canon stay. A plan is dropped
+// if a file that it replaces has changed since. Returns one such file for each dropped plan.
+std::vector<std::string> recover(std::span<const std::string> leftovers);
 
 }  // namespace canon

@@ -39,6 +39,28 @@ TEST_F(Faults, AKillAtAnyStep) {
   }
 }
 
+// The build writes into the same inode, and keeps the size and the mtime.
+TEST_F(Faults, AFileRebuiltAfterAKillKeepsItsNewContent) {
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  sh("sed -i 1s/1/7/ data; tar cf work/twin.tar data; touch -r old/twin.tar work/twin.tar");
+  EXPECT_THAT(attempt("canon normalize work").err, HasSubstr("twin.tar: a killed run was rewriting this file"));
+  EXPECT_EQ(sh("tar xOf work/twin.tar | sed -n 1p; ls -A work"), "7\n" + sh("ls -A old"));
+}
+
+TEST_F(Faults, AListRebuiltAfterAKillStaysTrue) {
+  sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
+  sh("echo rebuilt >data; tar cf work/5.tar data; cd work; sha256sum *.tar >SHA256SUMS; canon normalize .");
+  EXPECT_EQ(sh("cd work; sha256sum -c --quiet SHA256SUMS; tar xOf 5.tar"), "rebuilt\n");
+}
+
+TEST_F(Faults, ATemporaryFileThatWasCutShortReplacesNothing) {
+  sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
+  sh("truncate -s 1000 work/.canon-*0000000000000000.tmp; canon normalize work");
+  EXPECT_EQ(sh("for n in {2..5}; do tar xOf work/$n.tar | cmp - data; done; ls -A work | wc -l"), "5\n");
+}
+
 TEST_F(Faults, AFailedRenameSplitsNoHardLink) {
   const Ran ran = attempt(
       "ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e 'inject=?rename,?renameat,renameat2:error=ENOSPC:when=2' "
