@@ -222,6 +222,8 @@ void Transaction::replace(const InputFile& original, std::span<const std::string
   temporary.flush(sync_);
   const std::scoped_lock lock(mutex_);
   temporaries_.splice(temporaries_.end(), own);
+  // Another canon that has just replaced the first name still needs its links. commit() will report the change.
+  if (names.size() > 1 && !original.is_still_at(names[0])) names = names.first(1);
   for (const std::string& name : names) {
     const u64 tag = &name == names.data() ? 0 : status.st_ino;
     if (tag != 0) {
@@ -294,7 +296,8 @@ std::vector<std::string> find_leftovers(std::span<const std::string> paths) {
   for (const std::string& path : paths) possible.insert(without_tag(temporary_name(path)));
   std::erase_if(found, [&](const std::string& path) {
     const std::optional<FileStatus> status = link_status_if_exists(path);
-    return !status || !S_ISREG(status->st_mode) || !possible.contains(without_tag(path));
+    // One that has gone since the listing was a running canon's.
+    return status && (!S_ISREG(status->st_mode) || !possible.contains(without_tag(path)));
   });
   return found;
 }

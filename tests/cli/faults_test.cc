@@ -144,10 +144,27 @@ TEST_F(Faults, TwoCanonsWithManyThreads) {
   EXPECT_EQ(sh("diff -r work new; stat -c %h work/twin.tar"), "2\n");
 }
 
+TEST_F(Faults, ATemporaryFileThatHasGoneSinceTheListingIsNotTheUsers) {
+  const std::string temporary = temporary_name("work/2.tar");
+  EXPECT_EQ(find_leftovers(std::array<std::string, 2>{temporary, "work/2.tar"}), std::vector{temporary});
+}
+
 TEST_F(Faults, ARunThatMeetsHalfReplacedHardLinksLeavesThemToTheOther) {
   ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
   // The lock stands for the run that is still at work.
   EXPECT_THAT(attempt("flock work/.*ffffffffffffffff* canon normalize work").err, HasSubstr("another run of canon"));
+  EXPECT_TRUE(next_run_finishes());
+}
+
+TEST_F(Faults, ALateRunLeavesTheWaitingLinksOfTheOther) {
+  const InputFile file("work/1.tar");
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  const auto replace = [&] {
+    Transaction transaction(false);
+    transaction.replace(file, std::array<std::string, 2>{"work/1.tar", "work/twin.tar"}, Blob("late"));
+    transaction.commit();
+  };
+  EXPECT_THROW(replace(), InputChanged);
   EXPECT_TRUE(next_run_finishes());
 }
 
