@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/linked/pyc_source.h"
 #include "support/os/atomic_file.h"
 #include "support/os/parallel.h"
 #include "support/os/transaction.h"
@@ -23,6 +24,15 @@ void clear_old_temporaries(const Mirror& mirror, const std::string& destination)
     if (!temporary_tag(file.path)) paths.push_back(mirror.destination_of(mirror.source().name(file.entry)));
   }
   recover(find_leftovers(paths));
+}
+
+void report_orphan(const std::string& path, std::string_view consequence, const ResultSink& report) {
+  FileResult result;
+  result.path = path;
+  result.notices = {{Notice::Kind::stale, Location(path),
+                     fmt::format("the original is gone from the source, and {}", consequence),
+                     "delete it unless you need it"}};
+  if (link_status_if_exists(path)) report(result);
 }
 
 // Shards share out the jobs by the name of their first file. A job is done again as a whole, or not at all. The lists
@@ -61,6 +71,7 @@ class Batch {
     work_through(first);
     work_through(last_tasks());
     report_orphans(report);
+    report_orphaned_caches(report);
     mirror_.finish(report);
     history_.sync();
     return progress_;
@@ -88,14 +99,17 @@ class Batch {
           record.input.sha256 != record.output.sha256)
         orphans.insert(mirror_.destination_of(record.output_name.empty() ? name : record.output_name));
     }
-    for (const std::string& path : orphans) {
-      FileResult result;
-      result.path = path;
-      result.notices = {{Notice::Kind::stale, Location(path),
-                         "the original is gone from the source, and the files that referred to this copy by its digest "
-                         "or build-id no longer do",
-                         "delete it unless you need it"}};
-      if (link_status_if_exists(path)) report(result);
+    for (const std::string& path : orphans)
+      report_orphan(path, "the files that referred to this copy by its digest or build-id no longer do", report);
+  }
+
+  // --touch gives each version of a Python source the same mtime, so the cache of an earlier one may look current.
+  void report_orphaned_caches(const ResultSink& report) const {
+    for (const auto& [name, record] : history_.records()) {
+      if (!is_bytecode_name(name) || source_.find(name)) continue;
+      const std::optional<size_t> source = find_source(source_, name);
+      if (source && source_.fixed_time(*source) != source_.status(*source).st_mtim)
+        report_orphan(mirror_.destination_of(name), "Python may load this copy in place of newer code", report);
     }
   }
 

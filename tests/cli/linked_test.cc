@@ -200,6 +200,14 @@ TEST_F(Linked, ABatchKeepsItsListTrueWhenTheSourceChanges) {
   EXPECT_THAT(attempt("rm src/a.gz; " + batch).err, HasSubstr("out/a.gz: the original is gone"));
 }
 
+TEST_F(Linked, ABatchWarnsOfALeftCacheThatLooksCurrent) {
+  const std::string batch = "canon batch --touch --epoch 1000000000 src out";
+  EXPECT_EQ(attempt("mkdir src; echo 'x = 1' >src/m.py; python3 -m compileall -q src; " + batch).err, "");
+  EXPECT_THAT(attempt("echo 'x = 2' >src/m.py; rm -r src/__pycache__; " + batch).err,
+              HasSubstr(".pyc: the original is gone from the source, and Python may load this copy"));
+  EXPECT_EQ(attempt("rm -r out/__pycache__; " + batch).err, "");
+}
+
 // The two files are equal, so one digest is true of both. The index names the second with the digest of the first.
 TEST_F(Linked, AFalseRecordDoesNotFollowAnEqualFile) {
   sh(R"(for side in a b; do mkdir $side; (cd $side; time=1 make_gzip >x.gz; time=$(pick 1 2) make_gzip >y.gz; rm data
