@@ -13,7 +13,8 @@ namespace canon::cli {
 namespace {
 
 constexpr Flag tree_option{"tree", 0, "Print one digest for each directory, of all that verify counts in it"};
-constexpr Flag check_option{"check", 0, "Read lists of digests from the files given, and check them in any form"};
+constexpr Flag check_option{"check", 0,
+                            "Read lists of digests from the files given, and check them in each form version"};
 
 struct Digested {
   FileResult file;
