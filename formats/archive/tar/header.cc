@@ -136,7 +136,11 @@ Entry parse_header(std::string_view block) {
   entry.link = fields.text(link_field);
   entry.dialect = Dialect::v7;
   if (fields.peek(magic_field).starts_with("ustar")) {
-    entry.dialect = fields.peek(magic_field) == gnu_magic ? Dialect::gnu : Dialect::posix;
+    const std::string_view magic = block.substr(magic_field.at, magic_field.size);
+    // GNU tar and Go ignore the owner's name and the prefix behind such a magic, and libarchive does not.
+    if (magic != gnu_magic && until_nul(magic) != "ustar")
+      throw Unsupported("a header has an irregular ustar magic, which tar programs read in different ways");
+    entry.dialect = magic == gnu_magic ? Dialect::gnu : Dialect::posix;
     fields.clear(magic_field);
     entry.owner.user = fields.text(user_field);
     entry.owner.group = fields.text(group_field);

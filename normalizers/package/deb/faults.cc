@@ -40,11 +40,6 @@ std::optional<Refusal> find_header_fault(std::string_view block, const tar::Entr
     sum += i - checksum_at < checksum_size ? u8{' '} : static_cast<u8>(block[i]);
   if (parse_number(trim(until_nul(block.substr(checksum_at, checksum_size))), 8) != sum)
     return rejected("the kind of checksum in the tar header of " + entry.name);
-
-  constexpr size_t after_ustar = 262;
-  constexpr size_t prefix_at = 345;
-  if (entry.dialect == tar::Dialect::posix && block[after_ustar] != '\0' && block[prefix_at] != '\0')
-    return Refusal{fmt::format("dpkg would install {} under another name", entry.name), {}};
   return std::nullopt;
 }
 
