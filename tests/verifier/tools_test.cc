@@ -13,7 +13,8 @@ class Tool : public OnFixture {
     sh(fmt::format("'{}' '{}' {} builds-{}", source_path("fixtures/run"),
                    source_path("fixtures/" + GetParam().name + ".sh"), action, action));
     // These passes would remove the difference. Its fix still counts for the files that they decline.
-    const std::vector<std::string> skipped{"pdf.*", "postscript.date", "dvi.date", "font.date", "elf.temporary-names"};
+    const std::vector<std::string> skipped{"pdf.*",     "postscript.date",     "dvi.date",
+                                           "font.date", "elf.temporary-names", "javadoc.date"};
     return verify(fmt::format("builds-{}/a", action), fmt::format("builds-{}/b", action),
                   make_policy(Profile::compare, {}, skipped));
   }
@@ -40,6 +41,23 @@ TEST_P(Tool, IsNamedWithAFixThatWorks) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, Tool, testing::ValuesIn(fixtures("tools")), fixture_test_name);
+
+class ToolWithoutScript : public InDirectory {};
+
+TEST_F(ToolWithoutScript, BndIsNamed) {
+  sh("for side in a b; do mkdir -p $side/META-INF; printf 'Manifest-Version: 1.0\\nPrivate-Package: %s\\n' "
+     "$(pick org.one,org.two,org.three org.three,org.one,org.two) >$side/META-INF/MANIFEST.MF; done");
+  EXPECT_THAT(attempt("canon verify --skip jar.osgi a b").out, HasSubstr("fix: upgrade to bnd 6.2.0"));
+}
+
+TEST_F(ToolWithoutScript, MavenIsNamed) {
+  sh("for side in a b; do mkdir -p $side/META-INF/{maven,sisu}; shuffled org.One org.Two >$side/META-INF/sisu/named;"
+     "echo \"#$(time=$(pick 1600000000 1800000000) at_time '+%a %b %d %T UTC %Y')\" "
+     ">$side/META-INF/maven/pom.properties; done");
+  const std::string report = attempt("canon verify --skip properties.date a b").out;
+  EXPECT_THAT(report, HasSubstr("fix: set project.build.outputTimestamp"));
+  EXPECT_THAT(report, HasSubstr("fix: use a newer plugin"));
+}
 
 }  // namespace
 }  // namespace canon::test
