@@ -17,9 +17,6 @@
 namespace canon::tar {
 namespace {
 
-constexpr PassInfo symlinks_pass{"tar.symlinks", "write a hard link to a symlink as a symlink of its own",
-                                 Effect::discards, since_form_2};
-
 bool is_time_record(const Record& record) {
   return is_one_of(record.key, {"mtime", "atime", "ctime", "LIBARCHIVE.creationtime"});
 }
@@ -67,45 +64,6 @@ void move_data_to_first_names(Archive& archive, const std::vector<size_t>& order
     std::swap(entries[index], entries[data_owner]);
     std::swap(entries[index].name, entries[data_owner].name);
   }
-}
-
-std::vector<SortKey> sort_keys_of(const Archive& archive, const SortRules& rules) {
-  std::vector<SortKey> sort_keys;
-  sort_keys.reserve(archive.entries.size());
-  for (const Entry& entry : archive.entries) {
-    const int rank = rules.rank != nullptr ? rules.rank(entry) : 0;
-    sort_keys.push_back({rules.sort_path != nullptr ? rules.sort_path(path_of(entry)) : path_of(entry),
-                         full_mode(entry), is_global(entry) ? INT_MIN : rank});
-  }
-  return sort_keys;
-}
-
-// Nothing can write to a symlink, so it makes no difference whether two names share one. `cp -al` makes such links.
-void separate_symlinks(Archive& archive, Edits& edits) {
-  std::vector<Entry>& entries = archive.entries;
-  const std::vector<size_t> data_owners = find_data_owners(archive);
-  const auto as_symlink = [&](size_t i) {
-    Entry entry = entries[i];
-    entry.type = symlink;
-    entry.link = entries[data_owners[i]].link;
-    return entry;
-  };
-  std::vector<size_t> links;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    if (data_owners[i] == i || entries[data_owners[i]].type != symlink || entries[i].name.ends_with('/')) continue;
-    Entry target = entries[data_owners[i]];
-    target.name = entries[i].name;
-    if (target == as_symlink(i)) links.push_back(i);
-  }
-  if (!links.empty()) {
-    // Where one entry may replace another, a hard link may end up with some other file than the one that it names.
-    const Ordering ordering = order_entries(sort_keys_of(archive, {}));
-    if (ordering.hazard || ordering.repeats_names || !std::ranges::is_partitioned(entries, is_global)) links.clear();
-  }
-  const auto type_of = [&](size_t i) { return Edits::Value(static_cast<u8>(entries[i].type)); };
-  Entries(archive).track(edits, "hard link to a symlink", type_of, [&] {
-    for (const size_t link : links) entries[link] = as_symlink(link);
-  });
 }
 
 std::optional<Refusal> decline(const Archive& archive, const Policy& policy) {
@@ -279,7 +237,13 @@ void set_dialect(Archive& archive, Edits& edits, Dialect dialect) {
 }
 
 std::optional<Refusal> sort_entries(Archive& archive, Edits& edits, const SortRules& rules) {
-  const std::vector<SortKey> sort_keys = sort_keys_of(archive, rules);
+  std::vector<SortKey> sort_keys;
+  sort_keys.reserve(archive.entries.size());
+  for (const Entry& entry : archive.entries) {
+    const int rank = rules.rank != nullptr ? rules.rank(entry) : 0;
+    sort_keys.push_back({rules.sort_path != nullptr ? rules.sort_path(path_of(entry)) : path_of(entry),
+                         full_mode(entry), is_global(entry) ? INT_MIN : rank});
+  }
   const Ordering ordering = order_entries(sort_keys);
   const std::vector<size_t> data_owners = find_data_owners(archive);
   std::optional<Refusal> hazard = rules.hazard ? rules.hazard : ordering.hazard;
@@ -354,7 +318,6 @@ canon::Handler canon::tar_handler() {
                  {umask_pass, always<tar::remove_umask>},
                  {encoding_pass, always<canonicalize_headers>},
                  {dialect_pass, always<use_posix_dialect>},
-                 {symlinks_pass, always<separate_symlinks>},
                  {order_pass,
                   [](Archive& archive, const Context& context) { return sort_entries(archive, context.edits); }}},
       .describe = describe,

@@ -45,7 +45,6 @@ INSTANTIATE_TEST_SUITE_P(
             R"(py 'import os; os.setxattr("file", "security.capability", struct.pack("<2I12x", 0x2000001, pick(1, 2)))')",
             1, "security.capability", true},
         Edit{"HardLink", "[ $side = a ] || ln -f file sub/file", 1, "hard link target"},
-        Edit{"HardLinkedSymlink", "ln -s file link; $(pick 'ln -P link' 'ln -s file') sub/link", 0, "identical: "},
         Edit{"NamedLikeATemporaryFile", "[ $side = a ] || touch .canon-000000000000000000000000.tmp", 1, "only in B"},
         Edit{"StaleBytecode",
              "echo 'x = 1' >m.py; stamp .; python3 -m compileall -q m.py; time=$(pick $time 5) stamp m.py", 1,
