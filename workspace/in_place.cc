@@ -234,12 +234,14 @@ bool recover_from_kills(const Operands& operands, const ResultSink& report) {
   for (const std::string& path : recover(std::vector(leftovers.begin(), leftovers.end()))) {
     FileResult result;
     result.path = real_path(path);
-    result.notices = {{.kind = Notice::Kind::stale,
-                       .location = Location(result.path),
-                       .reason = "a killed run was rewriting this file together with others, and canon cannot finish "
-                                 "that work, because the file has been changed or copied since",
-                       .hint = "unless you have built them all again, check the lists and images that refer to them",
-                       .is_about_killed_run = true}};
+    result.notices = {
+        {.kind = Notice::Kind::stale,
+         .location = Location(result.path),
+         .reason = "a killed run was rewriting this file together with others, and canon cannot finish "
+                   "that work, because the file has been changed or copied since",
+         .hint =
+             "unless you have rebuilt the whole tree since, check that its checksum lists and images are still right",
+         .is_about_killed_run = true}};
     report(result);
   }
   return !leftovers.empty();

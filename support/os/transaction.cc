@@ -76,6 +76,15 @@ void perform(const Step& step) {
     fail_with_errno("cannot replace " + step.path);
 }
 
+// A temporary file has the metadata that the original had. Renaming it must not undo a later chmod, chown or setcap.
+bool has_metadata_of(const std::string& temporary, const std::string& original) {
+  const FileStatus own = link_status(temporary);
+  const FileStatus model = link_status(original);
+  return own.st_mode == model.st_mode && own.st_uid == model.st_uid && own.st_gid == model.st_gid &&
+         read_attributes(temporary) ==
+             with_new_digests(read_attributes(original), read_file(original), read_file(temporary));
+}
+
 // A step applies only to the very file that it was planned for, so a plan from elsewhere changes nothing.
 bool is_pending(const Step& step, ContentDigests& digests) {
   const std::optional<FileStatus> status = link_status_if_exists(step.path);
@@ -85,13 +94,26 @@ bool is_pending(const Step& step, ContentDigests& digests) {
   if (digests.of(step.path) != step.old_digest) return false;
   if (step.kind == Step::Kind::move) return true;
   const std::string temporary = temporary_name(step.path, step.before);
-  return digests.of(temporary) == step.new_digest && link_status(temporary).st_ino == step.after;
+  return digests.of(temporary) == step.new_digest && link_status(temporary).st_ino == step.after &&
+         has_metadata_of(temporary, step.path);
 }
 
 // Whether a file that the step replaces is there, but neither waits for its new content nor has it.
 bool is_outdated(const Step& step, ContentDigests& digests) {
   return step.kind == Step::Kind::rename && link_status_if_exists(step.path) && !is_pending(step, digests) &&
          digests.of(step.path) != step.new_digest;
+}
+
+// A file with a hard link that the plan does not know, and would split off.
+std::optional<std::string> find_newly_linked(const std::vector<Step>& steps, ContentDigests& digests) {
+  std::map<u64, std::vector<const Step*>> by_inode;
+  for (const Step& step : steps) {
+    if (step.kind == Step::Kind::rename && is_pending(step, digests)) by_inode[step.inode].push_back(&step);
+  }
+  for (const auto& [inode, names] : by_inode) {
+    if (link_status(names[0]->path).st_nlink > names.size()) return names[0]->path;
+  }
+  return std::nullopt;
 }
 
 // Records end in NUL, the one byte that no path holds. Paths are relative, so that the tree may be moved.
@@ -164,7 +186,7 @@ void prepare_plan(std::vector<Step>& steps) {
                            [&](const Step& step) { return std::pair(step.kind, moved.contains(step.path)); });
 }
 
-// The sweep in `recover` would spare those that are hard links to a file that was replaced.
+// The sweep in `recover` would spare those of deleted files, and hard links to a file that was replaced.
 void remove_temporaries(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     const std::string temporary = temporary_name(step.path, step.before);
@@ -181,10 +203,20 @@ std::optional<std::string> complete_steps(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     if (is_outdated(step, digests)) return step.path;
   }
+  if (std::optional<std::string> linked = find_newly_linked(steps, digests)) return linked;
   for (const Step& step : steps) {
     if (is_pending(step, digests)) perform(step);
   }
   return std::nullopt;
+}
+
+// A plan is known by its content too, since a clean build may have deleted the file that it is named after.
+bool is_plan(const std::string& path) {
+  try {
+    return temporary_tag(path) == plan_tag && !read_plan(path).empty();
+  } catch (const Failure&) {
+    return false;  // It is another user's, or its run has just ended.
+  }
 }
 
 std::optional<std::string> complete_plan(const std::string& path) {
@@ -193,7 +225,7 @@ std::optional<std::string> complete_plan(const std::string& path) {
   if (!lock.is_open() || lock.status().st_uid != ::geteuid()) return std::nullopt;
   const std::vector<Step> steps = read_plan(path);
   std::optional<std::string> outdated = complete_steps(steps);
-  if (outdated) remove_temporaries(steps);
+  remove_temporaries(steps);
   ::unlink(path.c_str());
   return outdated;
 }
@@ -297,7 +329,7 @@ std::vector<std::string> find_leftovers(std::span<const std::string> paths) {
   std::erase_if(found, [&](const std::string& path) {
     const std::optional<FileStatus> status = link_status_if_exists(path);
     // One that has gone since the listing was a running canon's.
-    return status && (!S_ISREG(status->st_mode) || !possible.contains(without_tag(path)));
+    return status && (!S_ISREG(status->st_mode) || (!possible.contains(without_tag(path)) && !is_plan(path)));
   });
   return found;
 }

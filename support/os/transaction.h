@@ -63,7 +63,8 @@ class Transaction {
 // Any other file belongs to the user, whatever its name.
 std::vector<std::string> find_leftovers(std::span<const std::string> paths);
 // Completes the plans among the leftovers, and removes the rest. Those of a running canon stay. A plan is dropped
-// if a file that it replaces has changed since. Returns one such file for each dropped plan.
+// if a file that it replaces has other content, metadata or hard links by now. Returns one such file for each dropped
+// plan.
 std::vector<std::string> recover(std::span<const std::string> leftovers);
 
 }  // namespace canon

@@ -47,6 +47,32 @@ TEST_F(Faults, AFileRebuiltAfterAKillKeepsItsNewContent) {
   EXPECT_EQ(sh("tar xOf work/twin.tar | sed -n 1p; ls -A work"), "7\n" + sh("ls -A old"));
 }
 
+TEST_F(Faults, AModeSetAfterAKillStays) {
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  EXPECT_THAT(attempt("chmod 600 work/twin.tar; canon normalize work").err, HasSubstr("twin.tar: a killed run"));
+  EXPECT_EQ(sh("stat -c %a work/twin.tar"), "600\n");
+}
+
+TEST_F(Faults, AnAttributeSetAfterAKillStays) {
+  if (setxattr(".", "user.probe", "", 0, 0) != 0) GTEST_SKIP() << "this file system has no extended attributes";
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_EQ(setxattr("work/twin.tar", "user.note", "new", 3, 0), 0);
+  attempt("canon normalize work");
+  EXPECT_EQ(getxattr("work/twin.tar", "user.note", nullptr, 0), 3);
+}
+
+TEST_F(Faults, AHardLinkMadeAfterAKillStays) {
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  EXPECT_THAT(attempt("ln work/twin.tar work/late.tar; canon normalize work").err, HasSubstr("twin.tar: a killed run"));
+  EXPECT_EQ(sh("stat -c %h work/late.tar"), "2\n");
+}
+
+TEST_F(Faults, ACleanBuildAfterAKillShipsNoTemporaryFile) {
+  sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
+  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
+  EXPECT_EQ(sh("rm work/*; tar cf work/other.tar data; canon normalize -q work; ls -A work"), "other.tar\n");
+}
+
 TEST_F(Faults, AListRebuiltAfterAKillStaysTrue) {
   sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
   ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
