@@ -31,6 +31,13 @@ Edits::Value with_records(Edits::Value value, const Entry& entry, bool (*counts)
   return value;
 }
 
+bool names_a_directory(std::string_view path) { return path.ends_with('/') || path.ends_with("/."); }
+
+// Sorting writes the target of a hard link anew. That must not mend a target that tar programs fail to find.
+bool names_its_target(const Entry& link, const Entry& target) {
+  return !names_a_directory(link.link) && link.link.starts_with('/') == target.name.starts_with('/');
+}
+
 std::optional<Refusal> find_link_hazard(const Archive& archive, const std::vector<size_t>& data_owners,
                                         bool repeats_names) {
   for (size_t i = 0; i < data_owners.size(); ++i) {
@@ -39,11 +46,13 @@ std::optional<Refusal> find_link_hazard(const Archive& archive, const std::vecto
     const Entry& target = archive.entries[data_owners[i]];
     const bool alike =
         link.mode == target.mode && link.owner == target.owner && link.slack.empty() && target.slack.empty();
-    if (repeats_names || target.type != regular || target.sparse || !alike) {
-      return Refusal{
-          fmt::format("the content of the hard link {} depends on the order of the entries", clean_path(link.name)),
-          {}};
-    }
+    const auto because = [&](std::string_view reason) {
+      return Refusal{fmt::format("the hard link {} {}, so order may matter", clean_path(link.name), reason), {}};
+    };
+    if (repeats_names) return because("is in an archive where a name occurs twice");
+    if (target.type != regular || target.sparse || !names_its_target(link, target))
+      return because("does not name an earlier regular file that is stored whole");
+    if (!alike) return because("has another header than the file that it names");
   }
   return std::nullopt;
 }
@@ -231,7 +240,9 @@ void set_dialect(Archive& archive, Edits& edits, Dialect dialect) {
   const auto dialect_of = [&](size_t i) { return Edits::Value(static_cast<u8>(archive.entries[i].dialect)); };
   Entries(archive).track(edits, "tar dialect", dialect_of, [&] {
     for (Entry& entry : archive.entries) {
-      if (entry.slack.empty() && entry.type != old_sparse) entry.dialect = dialect;
+      if (!entry.slack.empty() || entry.type == old_sparse) continue;
+      entry.dialect = dialect;
+      if (entry.data.empty() && std::exchange(entry.is_v7_directory, false)) entry.type = directory;
     }
   });
 }
@@ -276,6 +287,10 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
   };
   add_if(entry.device_major + entry.device_minor != 0, "device",
          [&] { return fmt::format("{},{}", entry.device_major, entry.device_minor); });
+  add_if(entry.type == regular && !entry.is_v7_directory && entry.name.ends_with('/'), "stored with the type of a file",
+         [] { return "yes"; });
+  add_if(entry.type == hard_link && names_a_directory(entry.link), "stored hard link target",
+         [&] { return entry.link; });
   add_if(entry.sparse, "stored sparse", [] { return "yes"; });
   add_if(!entry.slack.empty(), "stray bytes in the header", [&] { return fingerprint(Blob(entry.slack)); });
   add_if(!entry.padding.empty(), "stray bytes after the data", [&] { return fingerprint(entry.padding); });

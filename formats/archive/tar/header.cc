@@ -151,6 +151,7 @@ Entry parse_header(std::string_view block) {
     entry.name = fields.text(prefix_field) + "/" + entry.name;
   }
   entry.type = type.empty() ? regular : type[0];
+  entry.is_v7_directory = type.empty() && !block.starts_with('\0') && entry.name.ends_with('/');
   entry.slack = fields.slack();
   return entry;
 }
@@ -174,7 +175,7 @@ std::string format_header(const Entry& entry, std::string_view name, u64 size) {
   put_number(block, gid_field, entry.owner.gid);
   put_number(block, size_field, size);
   put_number(block, time_field, entry.time);
-  block[type_field.at] = entry.type;
+  block[type_field.at] = entry.is_v7_directory ? '\0' : entry.type;
   put_text(block, link_field, entry.link);
   if (entry.dialect != Dialect::v7) {
     put_text(block, magic_field, entry.dialect == Dialect::gnu ? gnu_magic : posix_magic);

@@ -102,6 +102,7 @@ class Reader {
       Entry entry = parse_header(block);
       if (read_extension(entry, extensions)) continue;
       apply(extensions, entry);
+      entry.is_v7_directory = entry.is_v7_directory && entry.name.ends_with('/');
       if (entry.type == old_sparse) read_sparse_map(entry);
       if (has_data(entry))
         read_data(entry);

@@ -43,6 +43,8 @@ struct Entry {
   Dialect dialect = Dialect::gnu;
   bool sparse = false;  // The data holds a map and pieces, not the content.
   bool had_pax_header = false;
+  // V7 marks a directory with the type NUL and a slash after its name. With the type '0', Python unpacks it as a file.
+  bool is_v7_directory = false;
   u64 mode = 0;
   Owner owner;
   i64 time = 0;
