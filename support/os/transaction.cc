@@ -98,19 +98,18 @@ bool is_pending(const Step& step, ContentDigests& digests) {
          has_metadata_of(temporary, step.path);
 }
 
-// Whether a file that the step replaces is there, but neither waits for its new content nor has it.
-bool is_outdated(const Step& step, ContentDigests& digests) {
-  return step.kind == Step::Kind::rename && link_status_if_exists(step.path) && !is_pending(step, digests) &&
-         digests.of(step.path) != step.new_digest;
-}
-
-// A file with a hard link that the plan does not know, and would split off.
-std::optional<std::string> find_newly_linked(const std::vector<Step>& steps, ContentDigests& digests) {
-  std::map<u64, std::vector<const Step*>> by_inode;
+// A file to be replaced that has changed since the plan was written. That includes one with a new hard link, which the
+// plan would split off.
+std::optional<std::string> find_outdated(const std::vector<Step>& steps, ContentDigests& digests) {
+  std::map<u64, std::vector<const Step*>> pending_by_inode;
   for (const Step& step : steps) {
-    if (step.kind == Step::Kind::rename && is_pending(step, digests)) by_inode[step.inode].push_back(&step);
+    if (step.kind != Step::Kind::rename || !link_status_if_exists(step.path)) continue;
+    if (is_pending(step, digests))
+      pending_by_inode[step.inode].push_back(&step);
+    else if (digests.of(step.path) != step.new_digest)
+      return step.path;
   }
-  for (const auto& [inode, names] : by_inode) {
+  for (const auto& [inode, names] : pending_by_inode) {
     if (link_status(names[0]->path).st_nlink > names.size()) return names[0]->path;
   }
   return std::nullopt;
@@ -195,15 +194,13 @@ void remove_temporaries(const std::vector<Step>& steps) {
   }
 }
 
-// Returns an outdated file instead, if there is one. A build has then perhaps made new lists of the other files too.
+// Performs the remaining steps. If a file is outdated, it performs none and returns that file, since a build may have
+// made new lists of the other files too.
 std::optional<std::string> complete_steps(const std::vector<Step>& steps) {
   ContentDigests digests;
   // If the first step never happened, the files are as they were. They may have been edited since.
   if (steps.empty() || is_pending(steps[0], digests)) return std::nullopt;
-  for (const Step& step : steps) {
-    if (is_outdated(step, digests)) return step.path;
-  }
-  if (std::optional<std::string> linked = find_newly_linked(steps, digests)) return linked;
+  if (std::optional<std::string> outdated = find_outdated(steps, digests)) return outdated;
   for (const Step& step : steps) {
     if (is_pending(step, digests)) perform(step);
   }

@@ -19,6 +19,13 @@ class Faults : public InDirectory {
   static bool each_is_old_or_new() {
     return attempt("for f in work/*; do cmp -s $f old/1.tar || cmp $f new/1.tar; done").status == 0;
   }
+  static bool is_killed_after_one_rename(const std::string& options = "") {
+    return is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work " + options);
+  }
+  static bool is_killed_amid_listed_files() {
+    sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
+    return is_killed_after_one_rename("--update-checksums");
+  }
   static bool next_run_finishes() {
     return attempt("canon normalize work; diff -r work new; test work/1.tar -ef work/twin.tar").status == 0;
   }
@@ -41,48 +48,45 @@ TEST_F(Faults, AKillAtAnyStep) {
 
 // The build writes into the same inode, and keeps the size and the mtime.
 TEST_F(Faults, AFileRebuiltAfterAKillKeepsItsNewContent) {
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_TRUE(is_killed_after_one_rename());
   sh("sed -i 1s/1/7/ data; tar cf work/twin.tar data; touch -r old/twin.tar work/twin.tar");
   EXPECT_THAT(attempt("canon normalize work").err, HasSubstr("twin.tar: a killed run was rewriting this file"));
   EXPECT_EQ(sh("tar xOf work/twin.tar | sed -n 1p; ls -A work"), "7\n" + sh("ls -A old"));
 }
 
 TEST_F(Faults, AModeSetAfterAKillStays) {
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_TRUE(is_killed_after_one_rename());
   EXPECT_THAT(attempt("chmod 600 work/twin.tar; canon normalize work").err, HasSubstr("twin.tar: a killed run"));
   EXPECT_EQ(sh("stat -c %a work/twin.tar"), "600\n");
 }
 
 TEST_F(Faults, AnAttributeSetAfterAKillStays) {
   if (setxattr(".", "user.probe", "", 0, 0) != 0) GTEST_SKIP() << "this file system has no extended attributes";
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_TRUE(is_killed_after_one_rename());
   ASSERT_EQ(setxattr("work/twin.tar", "user.note", "new", 3, 0), 0);
   attempt("canon normalize work");
   EXPECT_EQ(getxattr("work/twin.tar", "user.note", nullptr, 0), 3);
 }
 
 TEST_F(Faults, AHardLinkMadeAfterAKillStays) {
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_TRUE(is_killed_after_one_rename());
   EXPECT_THAT(attempt("ln work/twin.tar work/late.tar; canon normalize work").err, HasSubstr("twin.tar: a killed run"));
   EXPECT_EQ(sh("stat -c %h work/late.tar"), "2\n");
 }
 
 TEST_F(Faults, ACleanBuildAfterAKillShipsNoTemporaryFile) {
-  sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
+  ASSERT_TRUE(is_killed_amid_listed_files());
   EXPECT_EQ(sh("rm work/*; tar cf work/other.tar data; canon normalize -q work; ls -A work"), "other.tar\n");
 }
 
 TEST_F(Faults, AListRebuiltAfterAKillStaysTrue) {
-  sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
+  ASSERT_TRUE(is_killed_amid_listed_files());
   sh("echo rebuilt >data; tar cf work/5.tar data; cd work; sha256sum *.tar >SHA256SUMS; canon normalize .");
   EXPECT_EQ(sh("cd work; sha256sum -c --quiet SHA256SUMS; tar xOf 5.tar"), "rebuilt\n");
 }
 
 TEST_F(Faults, ATemporaryFileThatWasCutShortReplacesNothing) {
-  sh("cd work; sha256sum {2..5}.tar >SHA256SUMS; rm 1.tar twin.tar {6..12}.tar");
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 --update-checksums work"));
+  ASSERT_TRUE(is_killed_amid_listed_files());
   sh("truncate -s 1000 work/.canon-*0000000000000000.tmp; canon normalize work");
   EXPECT_EQ(sh("for n in {2..5}; do tar xOf work/$n.tar | cmp - data; done; ls -A work | wc -l"), "5\n");
 }
@@ -176,7 +180,7 @@ TEST_F(Faults, ATemporaryFileThatHasGoneSinceTheListingIsNotTheUsers) {
 }
 
 TEST_F(Faults, ARunThatMeetsHalfReplacedHardLinksLeavesThemToTheOther) {
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_TRUE(is_killed_after_one_rename());
   // The lock stands for the run that is still at work.
   EXPECT_THAT(attempt("flock work/.*ffffffffffffffff* canon normalize work").err, HasSubstr("another run of canon"));
   EXPECT_TRUE(next_run_finishes());
@@ -184,7 +188,7 @@ TEST_F(Faults, ARunThatMeetsHalfReplacedHardLinksLeavesThemToTheOther) {
 
 TEST_F(Faults, ALateRunLeavesTheWaitingLinksOfTheOther) {
   const InputFile file("work/1.tar");
-  ASSERT_TRUE(is_killed_at("?rename,?renameat,renameat2", 2, "normalize -j1 work"));
+  ASSERT_TRUE(is_killed_after_one_rename());
   const auto replace = [&] {
     Transaction transaction(false);
     transaction.replace(file, std::array<std::string, 2>{"work/1.tar", "work/twin.tar"}, Blob("late"));
