@@ -241,7 +241,7 @@ bool recover_from_kills(const Operands& operands, const ResultSink& report) {
                    "that work, because the file has been changed or copied since",
          .hint =
              "unless you have rebuilt the whole tree since, check that its checksum lists and images are still right",
-         .is_about_killed_run = true}};
+         .about = Notice::About::killed_run}};
     report(result);
   }
   return !leftovers.empty();

@@ -199,7 +199,7 @@ class Engine {
   void visit_payload(Node& node, Parts& parts, const Inherited& outer, const Clock& clock) {
     const Place place{outer.place.location, without_extension(outer.place.name), outer.place.scope};
     Node result = visit_part(parts.list[0], {place, clock, outer.depth + 1, false});
-    if (result.refusal() != nullptr) result.notices[0].is_about_payload = true;
+    if (result.refusal() != nullptr) result.notices[0].about = Notice::About::payload;
     node.is_relinked = result.is_relinked;
     take_part(node, parts, 0, std::move(result));
   }

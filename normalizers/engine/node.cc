@@ -5,16 +5,23 @@
 #include <array>
 
 namespace canon {
+namespace {
+
+std::string outcome_of(Notice::About about) {
+  switch (about) {
+    case Notice::About::file: return "; left unchanged";
+    case Notice::About::payload: return "; the uncompressed content was left unchanged";
+    case Notice::About::group: return "; this file and all files that are tied to it by digests were left unchanged";
+    case Notice::About::killed_run: break;
+  }
+  return "";
+}
+
+}  // namespace
 
 std::string Notice::message() const {
   std::string text = kind == Kind::bug ? "a bug in canon, please report it: " + reason : reason;
-  if (!pass.empty()) {
-    text += fmt::format("; {} skipped", pass);
-  } else if (is_about_group) {
-    text += "; this file and all files that are tied to it by digests were left unchanged";
-  } else if (!is_about_killed_run) {
-    text += is_about_payload ? "; the uncompressed content was left unchanged" : "; left unchanged";
-  }
+  text += pass.empty() ? outcome_of(about) : fmt::format("; {} skipped", pass);
   return hint.empty() ? text : fmt::format("{} ({})", text, hint);
 }
 

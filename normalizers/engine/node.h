@@ -7,14 +7,18 @@ namespace canon {
 
 struct Notice {
   enum class Kind : u8 { declined, malformed, stale, bug };
+  enum class About : u8 {
+    file,
+    payload,     // The compression around the file may still have changed.
+    group,       // All the files that are linked to this one stayed as they were.
+    killed_run,  // This run may still change the file.
+  };
   Kind kind;
   Location location;
   std::string reason;
   std::string hint = {};
-  std::string_view pass = {};        // empty when the whole file stayed as it was
-  bool is_about_payload = false;     // The compression around the file may still have changed.
-  bool is_about_group = false;       // All the files that are linked to this one stayed as they were.
-  bool is_about_killed_run = false;  // This run may still change the file.
+  std::string_view pass = {};  // empty when the whole file stayed as it was
+  About about = About::file;
 
   // The reason, what became of the file, and the hint.
   std::string message() const;

@@ -81,7 +81,7 @@ void apply_links(Node& node, const Place& place, bool is_entry, const Policy& po
   const Plan::Problem* problem = plan.problem_of(entry);
   if (is_entry && problem != nullptr && problem->entry == entry && plan.holds_back(entry)) {
     node.restore(notice_of(*problem, place.location));
-    node.notices[0].is_about_group = true;
+    node.notices[0].about = Notice::About::group;
   }
   const bool is_leaf = node.handler == nullptr || !node.handler->is_container;
   const bool is_followed_list = plan.is_list(entry) && problem == nullptr;
