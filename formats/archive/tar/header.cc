@@ -133,6 +133,7 @@ Entry parse_header(std::string_view block) {
   entry.time = fields.signed_number(time_field);
   fields.clear(checksum_field);
   const std::string type = fields.text(type_field);
+  entry.is_v7_directory = type.empty() && entry.name.ends_with('/');
   entry.link = fields.text(link_field);
   entry.dialect = Dialect::v7;
   if (fields.peek(magic_field).starts_with("ustar")) {
@@ -151,7 +152,6 @@ Entry parse_header(std::string_view block) {
     entry.name = fields.text(prefix_field) + "/" + entry.name;
   }
   entry.type = type.empty() ? regular : type[0];
-  entry.is_v7_directory = type.empty() && !block.starts_with('\0') && entry.name.ends_with('/');
   entry.slack = fields.slack();
   return entry;
 }
