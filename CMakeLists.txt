@@ -1,13 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
 project(canon VERSION 0.1.0 DESCRIPTION "Makes builds reproducible after the fact" LANGUAGES CXX)
 
-option(BUILD_TESTING "Build the tests" ON)
 option(CANON_WERROR "Treat warnings as errors" OFF)
 option(CANON_FUZZ "Build the libFuzzer targets, with clang" OFF)
 set(CANON_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2) # The build type belongs to the project that has fetched canon.
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,7 +17,6 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(BZip2 REQUIRED)
@@ -37,6 +37,13 @@ if(CANON_SANITIZE)
   add_link_options(-fsanitize=${CANON_SANITIZE})
 endif()
 
+set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wnon-virtual-dtor -Wimplicit-fallthrough
+    $<$<BOOL:${CANON_WERROR}>:-Werror>
+    # GCC 12 and 14 warn about correct std::string code (GCC bug 105329 and others).
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds>
+    # Clang warns about std::stable_sort in libstdc++ 12.
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
 # One library for each layer. Its sources are all the .cc files in its directory.
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
@@ -44,12 +51,7 @@ function(add_layer name)
   add_library(canon_${name} STATIC ${sources})
   target_include_directories(canon_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(canon_${name} PUBLIC ${ARGN})
-  target_compile_options(canon_${name} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
-                         -Wnon-virtual-dtor -Wimplicit-fallthrough $<$<BOOL:${CANON_WERROR}>:-Werror>
-                         # GCC 12 and 14 warn about correct std::string code (GCC bug 105329 and others).
-                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds>
-                         # Clang warns about std::stable_sort in libstdc++ 12.
-                         $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+  target_compile_options(canon_${name} PRIVATE ${warnings})
   target_precompile_headers(canon_${name} PRIVATE <algorithm> <functional> <map> <memory> <string> <vector> <optional> <set> <span> <fmt/format.h> <fmt/ranges.h>
                             <array> <deque> <mutex> <ranges> <unordered_map> <unordered_set>)
 endfunction()
@@ -77,17 +79,30 @@ foreach(path verifier/reports/style.css verifier/tools/tools.toml)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
 endforeach()
 target_include_directories(canon_verifier PRIVATE ${PROJECT_BINARY_DIR}/generated)
-add_layer(cli canon_verifier CLI11::CLI11)
+add_layer(rebuild canon_verifier)
+add_subdirectory(preload)
+add_dependencies(canon_rebuild canon_preload)
+set(preload_library ${PROJECT_BINARY_DIR}/preload/libcanon_preload.so)
+set_source_files_properties(rebuild/preloading.cc PROPERTIES OBJECT_DEPENDS ${preload_library}
+                            COMPILE_DEFINITIONS CANON_PRELOAD_LIBRARY="${preload_library}")
+add_layer(cli canon_rebuild CLI11::CLI11)
 set_source_files_properties(cli/framework/command.cc PROPERTIES COMPILE_DEFINITIONS CANON_VERSION="${PROJECT_VERSION}")
 
 # Most sources of these layers include the engine, which takes longer to parse than they do.
-foreach(layer normalizers workspace verifier cli)
+foreach(layer normalizers workspace verifier rebuild cli)
   target_precompile_headers(canon_${layer} PRIVATE normalizers/engine/engine.h)
 endforeach()
 
 add_executable(canon cli/main.cc)
 target_link_libraries(canon PRIVATE canon_cli)
-install(TARGETS canon)
+add_executable(Canon::canon ALIAS canon)
+include(packaging/cmake/CanonReproducible.cmake)
+
+# Under FetchContent, canon is only a tool of the build. It stays out of that project's tests and packages.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+canon_reproducible()
 add_subdirectory(packaging)
 
 if(CANON_FUZZ)
@@ -95,6 +110,7 @@ if(CANON_FUZZ)
   target_link_libraries(canon_fuzz PRIVATE canon_cli -fsanitize=fuzzer)
 endif()
 
+option(BUILD_TESTING "Build the tests" ON)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

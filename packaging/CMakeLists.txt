@@ -1,4 +1,13 @@
-# What is installed beside the program, and the .deb and .rpm of it all.
+# What is installed, and the .deb and .rpm of it all.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(cmake_directory ${CMAKE_INSTALL_DATADIR}/cmake/Canon)
+install(TARGETS canon EXPORT CanonTargets)
+install(EXPORT CanonTargets NAMESPACE Canon:: DESTINATION ${cmake_directory})
+write_basic_package_version_file(CanonConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(DIRECTORY cmake/ DESTINATION ${cmake_directory})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/CanonConfigVersion.cmake DESTINATION ${cmake_directory})
 
 # The arguments after `what` are the paths to install it as.
 function(install_generated what)
@@ -59,13 +68,12 @@ set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})
 set(CPACK_PACKAGE_DESCRIPTION "canon rewrites build artifacts into a canonical form, says whether two builds
 are the same, and names the cause of what still differs.")
 set(CPACK_STRIP_FILES ON)
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
-                                                WORLD_EXECUTE)
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_PROVIDES dh-sequence-canon)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "bubblewrap, locales")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "debhelper, rpm")
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
@@ -76,5 +84,5 @@ set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
 # Only dh runs the Perl files, and it brings what they need.
 set(CPACK_RPM_SPEC_MORE_DEFINE "%define __requires_exclude_from dh_canon|/perl5/")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib/rpm /usr/lib/rpm/macros.d /usr/share/man /usr/share/man/man1
-                                                  /usr/share/perl5)
+                                                  /usr/share/perl5 /usr/share/cmake)
 include(CPack)

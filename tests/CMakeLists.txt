@@ -13,13 +13,13 @@ endif()
 target_compile_options(test_kit PUBLIC -O0)
 target_precompile_headers(test_kit PRIVATE kit.h)
 
-# TZ is set as in main.cc. Without it, glibc also reloads its zone under a lock that ThreadSanitizer cannot see.
+# TZ is set as in set_up_own_process. Without it, glibc also reloads its zone under a lock that ThreadSanitizer cannot see.
 function(add_filtered_test name layer filter)
   add_test(NAME ${name} COMMAND ${layer}_test --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TZ=UTC0 FAIL_REGULAR_EXPRESSION "] 0 tests from 0")
 endfunction()
 
-foreach(layer normalizers verifier packaging cli formats forms support)
+foreach(layer rebuild normalizers verifier packaging cli formats forms support)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE test_kit)

@@ -136,7 +136,7 @@ std::string journal_name(std::string_view name) { return valid_utf8(replace_all(
 std::string settings_of(const FormOptions& form_options) {
   // This line stops compiling when an option is added, so that none can be left out of the journal.
   const auto& [form, profile, passes, epoch, clamp, touch, repair, level, honor_checksum_files, update_checksums,
-               keep_layers, excludes, excluded_files, build_root, path_map] = form_options;
+               keep_layers, excludes, excluded_files, build_root, path_map, skips_compression] = form_options;
   const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
   std::vector<std::string> globs;
   globs.reserve(excludes.size());

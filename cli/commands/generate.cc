@@ -31,7 +31,7 @@ std::string manual_page() {
   }
   return page + fmt::format(
                     ".SH ENVIRONMENT\n.TP\n.B SOURCE_DATE_EPOCH\nThe time to set, unless \\-\\-epoch is given.\n"
-                    ".TP\n.B TMPDIR\nWhere unpacked data goes that does not fit in memory.\n"
+                    ".TP\n.B TMPDIR\nWhere unpacked data goes that does not fit in memory, and where rebuild builds.\n"
                     ".TP\n.B NO_COLOR\nTurns colour off.\n.SH EXIT STATUS\n{}\n",
                     roff(exit_statuses));
 }

@@ -10,8 +10,8 @@ namespace canon::cli {
 
 std::span<const Command> commands() {
   static const std::vector<Command> table{
-      normalize_command(), verify_command(), digest_command(), deps_command(),
-      batch_command(),     passes_command(), compat_command(), generate_command(),
+      normalize_command(), verify_command(), rebuild_command(), audit_command(),  inspect_command(),  digest_command(),
+      deps_command(),      batch_command(),  passes_command(),  compat_command(), generate_command(),
   };
   return table;
 }

@@ -19,6 +19,7 @@ struct Option {
   std::string_view value;  // such as PATH; empty for a flag
   std::string_view help;
   bool repeats = false;
+  bool takes_several = false;  // All words up to the next option are its values.
 };
 
 // The type of an option decides what Arguments::get returns for it.
@@ -58,6 +59,7 @@ struct Operands {
   std::string_view usage;  // such as "A B" or "PATH..."
   size_t least;
   size_t most = SIZE_MAX;
+  bool is_a_command = false;  // They follow "--", and canon reads no option among them.
 };
 
 struct Command {
@@ -73,6 +75,9 @@ std::span<const Command> commands();
 
 Command normalize_command();
 Command verify_command();
+Command rebuild_command();
+Command audit_command();
+Command inspect_command();
 Command digest_command();
 Command deps_command();
 Command batch_command();
@@ -83,8 +88,8 @@ Command generate_command();
 inline constexpr std::string_view about_canon =
     "canon rewrites build artifacts into a canonical form, and says whether two builds are the same.";
 inline constexpr std::string_view exit_statuses =
-    "0 done, identical, equivalent or accepted; 1 different, changes found by --check, or a missing library; 2 "
-    "trouble.";
+    "0 done, identical, equivalent, accepted or clean; 1 different, suspect, changes found by --check, or a missing "
+    "library; 2 trouble.";
 std::string version_text();
 // Runs one of canon's own commands. `words` starts with the name that the program was called by.
 int run(const std::vector<std::string>& words);

@@ -21,6 +21,7 @@ void declare(CLI::App& parser, const Command& command, Arguments& arguments) {
     CLI::Option* declared =
         option.value.empty() ? parser.add_flag(names) : parser.add_option(names)->type_name(std::string(option.value));
     declared->description(std::string(option.help))->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.takes_several) declared->allow_extra_args();
     if (option.value.empty()) declared->disable_flag_override();
   }
 }
@@ -43,7 +44,18 @@ void check_operands(const Command& command, const Arguments& arguments) {
       fmt::format("usage: canon {0} [OPTIONS] {1} (canon {0} --help says more)", command.name, command.operands.usage));
 }
 
-Status parse_and_run(const std::vector<std::string>& words) {
+// Removes "--" and the command behind it from `words`, and returns that command.
+std::optional<std::vector<std::string>> take_command(std::vector<std::string>& words) {
+  const auto command = std::ranges::find(commands(), words.size() > 1 ? words[1] : "", &Command::name);
+  if (command == commands().end() || !command->operands.is_a_command) return std::nullopt;
+  const auto dashes = std::ranges::find(words, "--");
+  std::vector<std::string> taken(dashes == words.end() ? dashes : dashes + 1, words.end());
+  words.erase(dashes, words.end());
+  return taken;
+}
+
+Status parse_and_run(std::vector<std::string> words) {
+  const std::optional<std::vector<std::string>> program = take_command(words);
   CLI::App parser(std::string(about_canon), "canon");
   parser.formatter(std::make_shared<Help>());
   parser.get_formatter()->column_width(26);
@@ -77,6 +89,7 @@ Status parse_and_run(const std::vector<std::string>& words) {
   for (const Option& option : command.options) {
     for (const std::string& value : given(option.name)) arguments.add(option.name, value);
   }
+  if (program) arguments.operands = arguments.operands.empty() ? *program : std::vector<std::string>();
   check_operands(command, arguments);
   return command.run(arguments);
 }

@@ -35,6 +35,7 @@ enum class Cause : u8 {
   line_endings,
   permissions,
   stale_digest,
+  noise,  // only in an audit
 };
 
 struct Field {

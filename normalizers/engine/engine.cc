@@ -287,6 +287,7 @@ class Engine {
     if (result.has_enabled_passes && parts.mark_normalized) parts.mark_normalized(index);
     node.notices.insert(node.notices.end(), result.notices.begin(), result.notices.end());
     node.applied.insert(result.applied.begin(), result.applied.end());
+    result.is_packed = parts.list[index].is_packed;
     if (policy_.keep_nodes) node.parts.push_back(std::move(result));
   }
 

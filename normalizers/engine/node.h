@@ -48,6 +48,7 @@ struct Node {
   std::set<std::string> labelled_members;  // the old and new names of such entries of this container
   std::optional<Blob> without_values;      // a list, without what it records about other files
   bool excluded = false;
+  bool is_packed = false;        // as in Part
   bool follows_members = false;  // a list whose digests now are those of the changed files
 
   static Node unchanged(std::string_view name, const Blob& bytes);

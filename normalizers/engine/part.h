@@ -28,6 +28,7 @@ struct Part {
   bool time_is_local = false;          // a DOS time: rounded to two seconds, in an unknown zone
   std::string link_target = {};        // of a symlink
   std::string_view kept_because = {};  // why ship may not change it, which is reported if passes would
+  bool is_packed = false;              // `content` is compressed in a way that canon does not know.
 
   bool can_change(const Policy& policy) const {
     return use != Use::opaque &&

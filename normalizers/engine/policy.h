@@ -44,9 +44,10 @@ struct FormOptions {
   std::set<Location> excluded_files;  // Only verify sets these, to check what a baseline accepts.
   std::string build_root;
   PathMap path_map;
+  bool skips_compression = false;  // Only audit sets this, since it keeps no output.
 
   // Whether streams are stored instead of compressed.
-  bool stores() const { return profile == Profile::compare; }
+  bool stores() const { return profile == Profile::compare || skips_compression; }
   // Whether a file stays as it is when a signature or a known digest covers it.
   bool preserves_signed() const { return profile == Profile::ship; }
   // Whether an excluded member is emptied instead of left alone.

@@ -1,7 +1,5 @@
 #include "support/os/parallel.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -10,18 +8,14 @@
 #include <thread>
 #include <vector>
 
+#include "support/os/process.h"
+
 namespace canon {
 namespace {
 
 // Each thread holds a few files open, and the usual limit is 1024.
 constexpr unsigned most_jobs = 128;
 std::atomic<int> idle_threads{0};
-
-unsigned usable_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof cores, &cores) == 0) return static_cast<unsigned>(CPU_COUNT(&cores));
-  return std::max(std::thread::hardware_concurrency(), 1U);
-}
 
 bool claim_thread() {
   for (int idle = idle_threads.load(); idle > 0;) {
@@ -94,13 +88,15 @@ class Loop {
 }  // namespace
 
 void set_jobs(unsigned jobs) {
-  idle_threads = static_cast<int>(std::min(jobs == 0 ? usable_cores() : jobs, most_jobs)) - 1;
+  idle_threads = static_cast<int>(std::min(jobs == 0 ? std::max(static_cast<unsigned>(usable_cpus().size()), 1U) : jobs,
+                                           most_jobs)) -
+                 1;
 }
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work) { Loop(count, work).run(); }
 
 BorrowedThreads::BorrowedThreads(size_t most_useful) {
-  while (count() < most_useful && count() < usable_cores() && claim_thread()) ++extra_;
+  while (count() < most_useful && count() < usable_cpus().size() && claim_thread()) ++extra_;
 }
 
 BorrowedThreads::~BorrowedThreads() { idle_threads += static_cast<int>(extra_); }

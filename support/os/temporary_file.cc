@@ -5,9 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 
 #include "support/digest.h"
 #include "support/text/path.h"
@@ -18,20 +16,6 @@ namespace {
 
 constexpr std::string_view prefix = ".canon-";
 constexpr std::string_view suffix = ".tmp";
-
-std::atomic<int> writers{0};
-std::atomic<int> pending_signal{0};
-
-void die_if_signalled() {
-  const int number = pending_signal;
-  if (number == 0 || writers > 0) return;
-  static_cast<void>(std::signal(number, SIG_DFL));
-  static_cast<void>(std::raise(number));
-}
-
-void fail_if_signalled() {
-  if (pending_signal != 0) throw Failure("interrupted");
-}
 
 // Locks `file` and says whether `path` still names it. A file system without locks counts as granting them.
 bool lock_at(const Descriptor& file, const std::string& path, int how) {
@@ -79,13 +63,6 @@ Descriptor lock_leftover(const std::string& path) {
   return file.is_open() && lock_at(file, path, LOCK_EX | LOCK_NB) ? std::move(file) : Descriptor();
 }
 
-TemporaryFile::SignalGuard::SignalGuard() { ++writers; }
-
-TemporaryFile::SignalGuard::~SignalGuard() {
-  --writers;
-  die_if_signalled();
-}
-
 TemporaryFile::TemporaryFile(std::string path, mode_t mode) : path_(std::move(path)) {
   for (;;) {
     fail_if_signalled();
@@ -127,17 +104,6 @@ void TemporaryFile::wait_for_other_writer() const {
   if (!other.is_open() && errno == ENOENT) return;
   if (other.is_open() && !lock_at(other, path_, LOCK_EX)) return;
   if (::unlink(path_.c_str()) != 0 && errno != ENOENT) fail_with_errno("cannot remove " + path_);
-}
-
-void defer_signals_while_writing() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    const auto previous = std::signal(number, [](int received) {
-      pending_signal = received;
-      die_if_signalled();
-    });
-    if (previous == SIG_IGN) static_cast<void>(std::signal(number, SIG_IGN));  // as under nohup
-  }
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // A file size limit becomes a write error.
 }
 
 }  // namespace canon

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "support/os/file.h"
+#include "support/os/signals.h"
 
 namespace canon {
 
@@ -34,21 +35,11 @@ class TemporaryFile {
   void release() { path_.clear(); }
 
  private:
-  // Holds back SIGINT, SIGTERM and SIGHUP while it exists.
-  struct SignalGuard {
-    SignalGuard();
-    SignalGuard(const SignalGuard&) = delete;
-    SignalGuard& operator=(const SignalGuard&) = delete;
-    ~SignalGuard();
-  };
   void wait_for_other_writer() const;
 
   SignalGuard guard_;
   std::string path_;
   Descriptor file_;
 };
-
-// Makes SIGINT, SIGTERM and SIGHUP wait until no temporary file exists.
-void defer_signals_while_writing();
 
 }  // namespace canon

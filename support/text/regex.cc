@@ -1,5 +1,6 @@
 #include "support/text/regex.h"
 
+#include <fmt/core.h>
 #include <re2/re2.h>
 #include <re2/set.h>
 
@@ -22,6 +23,12 @@ std::optional<Regex::Match> run(const RE2& pattern, std::string_view text, RE2::
 }
 
 }  // namespace
+
+std::string literal_pattern(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) pattern += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+  return pattern;
+}
 
 Regex::Regex(const std::string& pattern) : compiled_(std::make_shared<RE2>(pattern, RE2::Latin1)) {
   if (!compiled_->ok()) throw std::logic_error(compiled_->error());

@@ -42,6 +42,9 @@ class Regex {
   std::shared_ptr<const re2::RE2> compiled_;
 };
 
+// A pattern that matches just this text.
+std::string literal_pattern(std::string_view text);
+
 // Tries many patterns in one pass over a text.
 class RegexSet {
  public:

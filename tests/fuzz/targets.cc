@@ -10,6 +10,8 @@
 #include "support/text/text.h"
 #include "tests/fuzz/lists.h"
 #include "tests/laws.h"
+#include "verifier/audit/audit.h"
+#include "verifier/audit/inspect.h"
 #include "verifier/compare/verify.h"
 #include "verifier/model/baseline.h"
 #include "verifier/reports/reports.h"
@@ -25,6 +27,12 @@ std::string as_file(const std::string& name, const Blob& content) {
   return path;
 }
 
+void write_all_reports(const Report& report) {
+  text_report(report, {});
+  for (const ReportWriter write : {json_report, junit_report, markdown_report, html_report, sarif_report})
+    write(report);
+}
+
 // The two halves are the two builds.
 void explain_halves(const Blob& input) {
   Policy policy = make_policy(Profile::compare);
@@ -32,12 +40,20 @@ void explain_halves(const Blob& input) {
   Report report =
       verify(as_file("a", input.slice(0, input.size() / 2)), as_file("b", input.from(input.size() / 2)), policy);
   if (report.verdict() == Verdict::different && report.findings.empty()) throw std::logic_error("no cause is given");
-  text_report(report, {});
-  for (const ReportWriter write : {json_report, junit_report, markdown_report, html_report, sarif_report})
-    write(report);
+  write_all_reports(report);
   const Baseline baseline = updated_baseline({}, report);
   apply_baseline(baseline, report);
   if (!report.unused.empty()) throw std::logic_error("an entry does not match the finding that it was written for");
+}
+
+void audit_and_inspect(const Blob& input) {
+  Policy policy = make_policy(Profile::ship);
+  policy.max_size = 16 * mib;
+  const std::string path = as_file("input", input);
+  const BuildOrigin origin{
+      {"/build/demo"}, "/home/alice", "alice", "box7", "6.1.0-9", Period{1599990000, 1600010000}, {}};
+  write_all_reports(audit({path}, origin, policy));
+  inspect(path, policy);
 }
 
 // Inputs that another format would claim are of no use to this target.
@@ -69,6 +85,8 @@ bool run_fuzz_target(const std::string& target, const Blob& input) {
       loader.list(as_file("program", input));
     } else if (target == "explain") {
       explain_halves(input);
+    } else if (target == "audit") {
+      audit_and_inspect(input);
     } else if (const std::optional<Blob> archive = archive_around(target, input)) {
       if (const std::string law = find_broken_law(*archive, "input", true); !law.empty()) throw std::logic_error(law);
     } else {

@@ -80,19 +80,23 @@ const std::vector<std::pair<std::string, std::vector<std::string>>> layers{
     {"verifier/",
      {"support/", "formats/", "normalizers/engine/", "normalizers/shared/", "normalizers/linked/", "workspace/",
       "loader/"}},
+    {"preload/", {}},
+    {"rebuild/", {"support/", "formats/", "normalizers/engine/", "verifier/", "preload/settings.h"}},
     {"cli/framework/", {"support/", "formats/", "normalizers/engine/", "workspace/"}},
-    {"cli/", {"support/", "formats/", "normalizers/engine/", "workspace/", "loader/", "verifier/"}},
+    {"cli/", {"support/", "formats/", "normalizers/engine/", "workspace/", "loader/", "verifier/", "rebuild/"}},
 };
 
 // The linker would merge the functions of two such types, and say nothing.
 TEST(Layers, DefineNoTypeTwice) {
-  EXPECT_EQ(sh(R"(cd "$source"; find support formats normalizers workspace loader verifier cli -name '*.h' -exec awk '
+  EXPECT_EQ(
+      sh(R"(cd "$source"; find support formats normalizers workspace loader verifier rebuild cli -name '*.h' -exec awk '
                     /^namespace canon/ { space = $2 } /^(struct|class) .*\{/ { print space, $2 }' {} + | sort | uniq -d)"),
-            "");
+      "");
 }
 
 TEST(Layers, IncludeOnlyWhatLiesBelow) {
-  for (const char* top : {"support", "formats", "normalizers", "workspace", "loader", "verifier", "cli"}) {
+  for (const char* top :
+       {"support", "formats", "normalizers", "workspace", "loader", "verifier", "preload", "rebuild", "cli"}) {
     for (const TreeEntry& entry : list_tree(source_path(top))) {
       if (entry.kind != FileKind::regular) continue;
       const std::string path = join_path(top, entry.name);

@@ -10,8 +10,10 @@ namespace {
 
 std::string text_of(const std::string& path) { return read_file(path).head(16 * mib); }
 
+}  // namespace
+
 // A .buildinfo file names its packages, and a .changes file names its .buildinfo file.
-std::string find_record(const std::string& path) {
+std::string find_build_record(const std::string& path) {
   if (has_extension(path, ".buildinfo")) return path;
   const bool is_changes = has_extension(path, ".changes");
   if (!is_changes && !path.ends_with("deb")) return "";
@@ -26,12 +28,10 @@ std::string find_record(const std::string& path) {
   return "";
 }
 
-}  // namespace
-
 Findings compare_build_records(const std::string& a, const std::string& b) {
   try {
-    const std::string x = find_record(a);
-    const std::string y = x.empty() ? "" : find_record(b);
+    const std::string x = find_build_record(a);
+    const std::string y = x.empty() ? "" : find_build_record(b);
     Findings findings = y.empty() ? Findings() : compare_build_depends(text_of(x), text_of(y));
     for (Finding& finding : findings) finding.path = Location().below(base_name(x));
     return findings;

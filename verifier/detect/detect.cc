@@ -14,13 +14,9 @@ Findings explain_plain_text(const FilePair& files) {
 }
 
 Findings explain_utf16_text(const FilePair& files) {
-  const std::string mark = files.a.head(2);
-  if (!is_one_of(mark, {"\xFF\xFE", "\xFE\xFF"}) || files.b.head(2) != mark ||
-      std::max(files.a.size(), files.b.size()) > 16 * mib)
-    return {};
-  const std::optional<std::string> a = to_utf8(files.a.str(), "UTF-16");
-  const std::optional<std::string> b = to_utf8(files.b.str(), "UTF-16");
-  return a && b ? explain_text(Blob(*a), Blob(*b)) : Findings();
+  const std::optional<Blob> a = files.a.head(2) == files.b.head(2) ? decode_utf16(files.a) : std::nullopt;
+  const std::optional<Blob> b = a ? decode_utf16(files.b) : std::nullopt;
+  return b ? explain_text(*a, *b) : Findings();
 }
 
 Findings explain_any_data(const FilePair& files) {

@@ -31,6 +31,9 @@ Findings explain_r_data(const FilePair& files);
 Findings explain_changelog(const FilePair& files);
 Findings explain_buildinfo(const FilePair& files);
 
+// The objects in an .rdb file. Throws Malformed for one that is not compressed with zlib.
+Blob unpack_r_database(const Blob& file);
+
 // The tools whose versions differ between the Installed-Build-Depends of two .buildinfo files.
 Findings compare_build_depends(std::string_view a, std::string_view b);
 

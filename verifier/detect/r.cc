@@ -6,10 +6,8 @@
 #include "verifier/detect/detect.h"
 
 namespace canon {
-namespace {
 
-// Throws Malformed for a database that is not compressed with zlib.
-Blob unpack_database(const Blob& file) {
+Blob unpack_r_database(const Blob& file) {
   SizeBudget budget(256 * mib);
   Spool objects;
   for (u64 at = 0; at < file.size();) {
@@ -22,11 +20,9 @@ Blob unpack_database(const Blob& file) {
   return objects.finish();
 }
 
-}  // namespace
-
 Findings explain_r_database(const FilePair& files) {
   if (!has_extension(files.name, ".rdb")) return {};
-  return explain_binary(unpack_database(files.a), unpack_database(files.b), Offsets::none);
+  return explain_binary(unpack_r_database(files.a), unpack_r_database(files.b), Offsets::none);
 }
 
 Findings explain_r_data(const FilePair& files) {

@@ -260,6 +260,12 @@ bool is_text(const Blob& content) {
   return until_nul(head).size() == head.size() && odd <= head.size() / 20;
 }
 
+std::optional<Blob> decode_utf16(const Blob& content) {
+  if (!is_one_of(content.head(2), {"\xFF\xFE", "\xFE\xFF"}) || content.size() > 16 * mib) return std::nullopt;
+  std::optional<std::string> text = to_utf8(content.str(), "UTF-16");
+  return text ? std::optional(Blob(std::move(*text))) : std::nullopt;
+}
+
 Findings explain_text(const Blob& a, const Blob& b) {
   const Window window = window_of(a, b);
   Findings findings = TextComparison(window).run();

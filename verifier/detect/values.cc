@@ -5,6 +5,7 @@
 #include "support/text/path.h"
 #include "support/text/regex.h"
 #include "support/text/text.h"
+#include "verifier/detect/usual_findings.h"
 #include "verifier/scan/dates.h"
 #include "verifier/scan/paths.h"
 
@@ -36,19 +37,11 @@ Regex label_with(const std::string& words) {
   return Regex(fmt::format(R"((?i)(?:{})[\w-]*(?: (?:on|at|is|in|of))?[\s"'\\:=(\[<>]*$)", words));
 }
 
-bool is_a_setting(const ValueChange& change) {
-  static const Regex label = label_with(
-      "expir|valid|until|deadline|not.?after|\\bdue|birth|timeout|duration|interval|delay|period|limit|size|\\bmax|"
-      "\\bmin|api.?version");
-  static const Regex schedule(R"((?i)\b(?:on.?calendar|schedule|cron)\b)");
-  return label.occurs_in(change.before) || schedule.occurs_in(change.before);
-}
-
 Finding date_finding(Cause cause, std::string summary) { return {"text.date", cause, std::move(summary)}; }
 
 // All outcomes have one rule, so that a baseline's entry holds whichever days two builds fall on.
 Result explain_date(const ValueChange& change) {
-  if (is_a_setting(change)) return std::nullopt;
+  if (is_a_setting(change.before)) return std::nullopt;
   const SpelledDate a = parse_spelled_date(change.a);
   const SpelledDate b = parse_spelled_date(change.b);
   const i64 apart = to_time(a.date) - to_time(b.date);
@@ -60,14 +53,14 @@ Result explain_date(const ValueChange& change) {
   if (zones_are_unknown && a.has_seconds && apart != 0 && apart % 1800 == 0 && std::abs(apart) <= i64{14} * 3600 &&
       (a.zone != b.zone || (a.zone.empty() && a.date.second != 0)))
     return date_finding(Cause::timezone, "the times are a whole number of half hours apart, as in two time zones");
-  return date_finding(Cause::timestamp, "the file holds a date or time");
+  return usual_finding(ValueKind::date);
 }
 
 Result explain_unix_time(const ValueChange& change) {
   static const Regex label = label_with("date|time|stamp|epoch|built|created|generated|modified|updated");
   static const Regex other_label(R"([A-Za-z])");
-  if (is_a_setting(change)) return std::nullopt;
-  Finding finding("text.unix-time", Cause::timestamp, "the file holds a time in seconds since 1970");
+  if (is_a_setting(change.before)) return std::nullopt;
+  Finding finding = usual_finding(ValueKind::unix_time);
   if (label.occurs_in(change.before)) return finding;
   return other_label.occurs_in(change.before) ? std::nullopt : Result(likely(finding));
 }
@@ -106,11 +99,10 @@ Result explain_path(const ValueChange& change) {
     return with_fix({"text.shell", Cause::environment, "the file names the builder's shell"},
                     "name the shell in the build's configuration");
   if (contains(a, "/tmp/") && without_temporary_names(a) == without_temporary_names(b))
-    return Finding("text.temporary-name", Cause::random, "the file names a temporary file");
+    return usual_finding(ValueKind::temporary_name);
   const auto home_a = in_home.match(a);
   const auto home_b = in_home.match(b);
-  if (home_a && home_b && (*home_a)[1] == (*home_b)[1])
-    return Finding("text.home", Cause::environment, "the file names the builder's home directory");
+  if (home_a && home_b && (*home_a)[1] == (*home_b)[1]) return usual_finding(ValueKind::home);
   if (is_system_path(a) || is_system_path(b)) {
     const bool is_same_program = is_program_path(a) && is_program_path(b) && base_name(a) == base_name(b);
     if (!is_same_program && "/usr" + a != b && "/usr" + b != a) return std::nullopt;
@@ -120,13 +112,13 @@ Result explain_path(const ValueChange& change) {
   }
   if (!name_the_same_file(a, b) || !(is_build_path(a) || is_build_path(b) || directory_label.occurs_in(change.before)))
     return std::nullopt;
-  return Finding("text.path", Cause::build_path, "the file names the build directory");
+  return usual_finding(ValueKind::path);
 }
 
 Result explain_tool_version(const ValueChange& change) {
   static const Regex jdk("(?i)(?:build-jdk(?:-spec)?|created-by): $");
   static const Regex named(R"(([A-Za-z][\w+.:-]*?):?[ /(,-]*(?:version |v)?$)");
-  Finding finding("text.tool-version", Cause::toolchain, "another version of the tool made this file");
+  Finding finding = usual_finding(ValueKind::tool_version);
   finding.reach = Reach::tool_output;
   if (jdk.occurs_in(change.before)) {
     finding.tool = "JDK";
@@ -143,13 +135,13 @@ Result explain_user(const ValueChange& change) {
   static const Regex tool(
       "(?i)g?cc|clang|rustc|javac|msvc|icc|go|make|cmake|ninja|maven|gradle|ant|the|an?|hand|default");
   if (tool.matches(change.a) || tool.matches(change.b)) return std::nullopt;
-  return Finding("text.user", Cause::build_host, "the file names the user who built it");
+  return usual_finding(ValueKind::user);
 }
 
 Result explain_uuid(const ValueChange& change) {
   // Versions 3 and 5 are hashes of a name, and so follow from something else.
   const auto is_made_up = [](std::string_view uuid) { return contains("1467", uuid.substr(14, 1)); };
-  const Finding finding("text.uuid", Cause::random, "the file holds a UUID");
+  const Finding finding = usual_finding(ValueKind::uuid);
   return is_made_up(change.a) && is_made_up(change.b) ? finding : likely(finding);
 }
 
@@ -158,7 +150,7 @@ Result explain_address(const ValueChange& change) {
   static const Regex definition(R"(^\s*#\s*define\b)");
   if ((constant.matches(change.a) && constant.matches(change.b)) || definition.occurs_in(change.before))
     return std::nullopt;
-  return Finding("text.address", Cause::address, "the file holds an address in the memory of the tool that wrote it");
+  return usual_finding(ValueKind::address);
 }
 
 Result explain_hex_id(const ValueChange& change) {
@@ -172,47 +164,26 @@ Result explain_hex_id(const ValueChange& change) {
   if (change.a.size() != change.b.size() || !(is_random(change.a) || is_random(change.b))) return std::nullopt;
   if (digest_label.occurs_in(change.before) || (change.a.size() >= 32 && listed_file.occurs_in(change.after)))
     return std::nullopt;
-  Finding finding("text.hex-id", Cause::random, "the file holds an id in hex digits");
+  Finding finding = usual_finding(ValueKind::hex_id);
   if (id_label.occurs_in(change.before)) return finding;
   return change.a.size() >= 16 ? Result(likely(finding)) : std::nullopt;
 }
 
 Result apply_rule(ValueKind kind, const ValueChange& change) {
-  const auto unless_setting = [&](Finding finding) {
-    return is_a_setting(change) ? std::nullopt : Result(std::move(finding));
-  };
   switch (kind) {
     using enum ValueKind;
-    case recorded_flag:
-      return with_fix({"text.recorded-flag", Cause::build_path,
-                       "a prefix-map flag is recorded here, with the build directory in it"},
-                      "filter that flag out where the build records its flags");
-    case uname:
-    case kernel: return Finding("text.kernel", Cause::build_host, "the file names the builder's kernel");
-    case host: return Finding("text.host", Cause::build_host, "the file names the build host");
     case user: return explain_user(change);
-    case commit: return Finding("text.commit", Cause::vcs_state, "the file names the commit that was checked out");
-    case dirty_flag: return Finding("text.dirty", Cause::vcs_state, "the file says whether the checkout had changes");
-    case search_path:
-      return Finding("text.search-path", Cause::environment, "the file records the builder's search path");
-    case home: return Finding("text.home", Cause::environment, "the file names the builder's home directory");
-    case jobs: return Finding("text.jobs", Cause::environment, "the file records the number of parallel jobs");
     case path: return explain_path(change);
     case uuid: return explain_uuid(change);
     case date: return explain_date(change);
-    case year: return unless_setting({"text.year", Cause::timestamp, "the file holds the year of the build"});
-    case time_of_day: return unless_setting(date_finding(Cause::timestamp, "the file holds a date or time"));
+    case year:
+    case time_of_day: return is_a_setting(change.before) ? std::nullopt : Result(usual_finding(kind));
     case unix_time: return explain_unix_time(change);
     case tool_version: return explain_tool_version(change);
-    case zone_name: return Finding("text.zone", Cause::timezone, "the file records the builder's time zone");
-    case locale_name: return Finding("text.locale", Cause::locale, "the file records the builder's locale");
-    case charset: return Finding("text.encoding", Cause::locale, "the text is in another character encoding");
-    case temporary_name: return Finding("text.temporary-name", Cause::random, "the file names a temporary file");
     case address: return explain_address(change);
-    case pdf_id: return Finding("text.hex-id", Cause::random, "the file holds the id of a PDF document");
     case hex_id: return explain_hex_id(change);
+    default: return usual_finding(kind);
   }
-  return std::nullopt;
 }
 
 std::string_view last_line(std::string_view text, size_t most) {
@@ -220,7 +191,16 @@ std::string_view last_line(std::string_view text, size_t most) {
   return text.substr(text.rfind('\n') + 1);
 }
 
-// The value with some of its line, whatever the length of that line.
+}  // namespace
+
+bool is_a_setting(std::string_view before) {
+  static const Regex label = label_with(
+      "expir|valid|until|deadline|not.?after|\\bdue|birth|timeout|duration|interval|delay|period|limit|size|\\bmax|"
+      "\\bmin|api.?version");
+  static const Regex schedule(R"((?i)\b(?:on.?calendar|schedule|cron)\b)");
+  return label.occurs_in(before) || schedule.occurs_in(before);
+}
+
 std::string_view with_context(const Value& value) {
   const std::string_view before = last_line(value.text.substr(0, value.span.start), 200);
   const std::string_view after = value.text.substr(value.span.end, 40);
@@ -238,11 +218,10 @@ std::string subject_of(const Value& value) {
   return std::string(trim(fmt::format("{}{}", last_line(before, 32), placeholder(value.span.kind))));
 }
 
-}  // namespace
+std::string_view Value::before() const { return last_line(text.substr(0, span.start), 80); }
 
 std::optional<Finding> explain_value(const Value& a, const Value& b) {
-  const ValueChange change{a.str(), b.str(), last_line(a.text.substr(0, a.span.start), 80),
-                           a.text.substr(a.span.end, 8)};
+  const ValueChange change{a.str(), b.str(), a.before(), a.text.substr(a.span.end, 8)};
   Result finding = apply_rule(a.span.kind, change);
   if (!finding) return finding;
   finding->subject = subject_of(a);

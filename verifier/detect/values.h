@@ -15,7 +15,16 @@ struct Value {
   Span span;
 
   std::string_view str() const { return span.in(text); }
+  // The words in front of it on its line.
+  std::string_view before() const;
 };
+
+// The value with some of its line, whatever the length of that line.
+std::string_view with_context(const Value& value);
+// Its place, in words that stay the same from one build to the next.
+std::string subject_of(const Value& value);
+// Whether the words in front of a time show that someone chose it, as with an expiry date.
+bool is_a_setting(std::string_view before);
 
 // None when the change may well be meant, as with another port number or a path below /etc.
 std::optional<Finding> explain_value(const Value& a, const Value& b);

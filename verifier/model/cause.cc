@@ -44,6 +44,7 @@ constexpr auto rows = std::to_array<Row>({
     {Cause::permissions, "permissions", "set modes and owners explicitly when installing"},
     {Cause::stale_digest, "stale-digest",
      "regenerate the checksums after the files are final; `canon normalize --repair` recomputes those inside a file"},
+    {Cause::noise, "noise", "run `canon normalize` at the end of the build"},
 });
 
 const Row& row_of(Cause cause) { return *std::ranges::find(rows, cause, &Row::cause); }

@@ -12,6 +12,8 @@ namespace {
 std::string identity_of(const Finding& finding) {
   std::string identity =
       fmt::format("{}\n{}\n{}\n{}\n", finding.rule, cause_name(finding.cause), finding.tool, finding.fix);
+  if (finding.trigger)
+    identity += fmt::format("{} {}\n", static_cast<int>(finding.trigger->kind), join(finding.trigger->variations, " "));
   if (finding.group) return identity + *finding.group;
   identity += finding.summary;
   for (const Evidence& evidence : finding.evidence) {

@@ -35,8 +35,7 @@ std::string excerpt(std::string_view text, std::string_view other) {
   return "…" + shortened(text.substr(start), width);
 }
 
-std::string some_of(const std::vector<std::string>& names, size_t total) {
-  constexpr size_t width = 110;
+std::string some_of(const std::vector<std::string>& names, size_t total, size_t width) {
   std::string text;
   size_t shown = 0;
   for (; shown < names.size() && (shown == 0 || text.size() + names[shown].size() < width); ++shown) {

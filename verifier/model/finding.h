@@ -36,6 +36,19 @@ enum class Follows : u8 {
   neighbors,  // any finding in the nearest archive or directory that has one, as a list of checksums does
 };
 
+// What makes a finding show, as `canon rebuild` has found by varying the builds.
+struct Trigger {
+  enum class Kind : u8 {
+    any,         // Each of the variations is enough.
+    all,         // It takes them all.
+    chance,      // Two builds under equal conditions show it.
+    unclear,     // It comes and goes, in no pattern that variations explain.
+    unfinished,  // The variations are only those that the builds so far have not ruled out.
+  };
+  Kind kind;
+  std::vector<std::string> variations;
+};
+
 // A word that is spelled one way in A and another in B.
 using WordChange = std::pair<std::string, std::string>;
 
@@ -70,6 +83,7 @@ struct Finding {
   std::optional<size_t> because;  // the index of the finding that it follows from
   bool needs_own_entry = false;   // A baseline does not accept it along with its cause.
   bool is_accepted = false;
+  std::optional<Trigger> trigger;
 
   Finding(std::string_view rule_id, Cause why, std::string what)
       : rule(rule_id), cause(why), summary(std::move(what)), fix(usual_fix(why)) {}
@@ -88,6 +102,6 @@ Finding consequence(std::string_view rule, std::string summary);
 // About one line of `text`, around the first place at which it differs from `other`.
 std::string excerpt(std::string_view text, std::string_view other);
 // "a, b, c, and 7 more", in about one line.
-std::string some_of(const std::vector<std::string>& names, size_t total);
+std::string some_of(const std::vector<std::string>& names, size_t total, size_t width = 110);
 
 }  // namespace canon

@@ -24,7 +24,12 @@ size_t Report::root_of(size_t finding) const {
   return finding;
 }
 
-std::string_view verdict_name(Verdict verdict) {
+std::string_view Report::command_name() const {
+  return std::array{"verify", "rebuild", "audit"}.at(static_cast<size_t>(command));
+}
+
+std::string_view Report::name_of(Verdict verdict) const {
+  if (is_audit() && verdict != Verdict::accepted) return verdict == Verdict::identical ? "clean" : "suspect";
   return std::array{"identical", "equivalent", "accepted", "different", "missing"}.at(static_cast<size_t>(verdict));
 }
 

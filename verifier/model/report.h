@@ -1,4 +1,4 @@
-// What verify found.
+// What verify, rebuild or audit found.
 #pragma once
 
 #include "normalizers/engine/form.h"
@@ -36,7 +36,23 @@ struct KnownDifference {
   u64 places = UINT64_MAX;  // how many places with this subject may differ
 };
 
+// A variation that `canon rebuild` could not make, or not for the whole build.
+struct NotVaried {
+  std::string variation;
+  std::string reason;
+  bool is_partly_varied = false;
+};
+
+// A file whose content `canon audit` could not search.
+struct NotOpened {
+  Location path;
+  std::string reason;
+};
+
 struct Report {
+  // An audit has one side. A file without findings counts as identical there, and one with findings as different.
+  enum class Command : u8 { verify, rebuild, audit };
+  Command command = Command::verify;
   std::string a;
   std::string b;
   std::string directory;  // With many files, their paths start here on side A.
@@ -51,6 +67,16 @@ struct Report {
   std::vector<KnownDifference> unused;
   std::vector<std::string> warnings;
 
+  size_t builds = 0;
+  std::vector<std::string> varied;
+  std::vector<NotVaried> not_varied;
+
+  std::vector<std::string> looked_for;
+  std::vector<NotOpened> not_opened;
+
+  bool is_audit() const { return command == Command::audit; }
+  std::string_view command_name() const;
+  std::string_view name_of(Verdict verdict) const;
   Verdict verdict() const;
   bool passes(Verdict verdict) const {
     return verdict < Verdict::different && (verdict != Verdict::equivalent || !bitwise);
@@ -60,7 +86,5 @@ struct Report {
   // The index of the root cause behind a finding, which may be that finding itself.
   size_t root_of(size_t finding) const;
 };
-
-std::string_view verdict_name(Verdict verdict);
 
 }  // namespace canon

@@ -71,6 +71,7 @@ std::string card(const Entry& entry) {
   const Finding& first = entry.first();
   std::string html = fmt::format("<article><p>{} {}</p><p>{}</p>{}", cause_tag(first.cause), code(places(entry.paths)),
                                  escape_markup(summary_of(first)), some_evidence(entry.evidence(), most_evidence));
+  if (first.trigger) html += "<p><b>Trigger:</b> " + trigger_text(first) + "</p>";
   if (!first.fix.empty()) html += "<p><b>Fix:</b> " + escape_markup(first.fix) + "</p>";
   if (!entry.effects.empty()) {
     html += fmt::format("<details><summary>{}</summary><div class=\"inner\">", counted(entry.effects.size(), "effect"));
@@ -153,15 +154,18 @@ std::string noise_section(const Report& report) {
 }  // namespace
 
 std::string html_report(const Report& report) {
-  const std::string_view verdict = verdict_name(report.verdict());
-  std::string html = fmt::format("{}<style>\n{}</style>\n<title>canon verify: {}</title></head><body>\n", page_start,
-                                 style_sheet, verdict);
+  const std::string_view verdict = report.name_of(report.verdict());
+  std::string html = fmt::format("{}<style>\n{}</style>\n<title>canon {}: {}</title></head><body>\n", page_start,
+                                 style_sheet, report.command_name(), verdict);
   html += fmt::format("<h1 class=\"{}\">{}<span>: {}</span></h1>\n", report.passes() ? "passes" : "fails", verdict,
                       headline(report));
-  html += fmt::format("<p class=\"soft\">A: {} &nbsp; B: {}</p>\n", code(report.a), code(report.b));
+  if (!report.is_audit())
+    html += fmt::format("<p class=\"soft\">A: {} &nbsp; B: {}</p>\n", code(report.a), code(report.b));
   if (report.many_files) html += fmt::format("<p class=\"soft\">{}</p>\n", tally(report));
+  for (const std::string& line : method_lines(report, most_entries))
+    html += fmt::format("<p class=\"soft\">{}</p>\n", escape_markup(line));
   for (const FileVerdict& file : report.files) {
-    if (!file.error.empty()) html += fmt::format("<p class=\"fails\">Not compared: {}</p>\n", code(file.error));
+    if (!file.error.empty()) html += fmt::format("<p class=\"fails\">Not checked: {}</p>\n", code(file.error));
   }
   const std::vector<Entry> entries = entries_of(report);
   if (!entries.empty()) html += "<h2>Causes</h2>\n";

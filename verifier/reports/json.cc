@@ -1,6 +1,6 @@
 #include "support/text/json.h"
 
-#include "verifier/model/entries.h"
+#include "verifier/reports/phrases.h"
 #include "verifier/reports/reports.h"
 
 namespace canon {
@@ -33,12 +33,38 @@ Json json_finding(const Finding& finding) {
           {"fix", json_text(finding.fix)}};
 }
 
+void add_rebuild(Json& json, const Report& report) {
+  for (size_t i = 0; i < report.findings.size(); ++i) {
+    const std::optional<Trigger>& trigger = report.findings[i].trigger;
+    Json& finding = json["findings"][i];
+    finding["variations"] = !trigger                      ? Json::array()
+                            : trigger->variations.empty() ? Json{"none"}
+                                                          : Json(trigger->variations);
+    constexpr std::array kinds{"any", "all", "chance", "unclear", "unfinished"};
+    finding["trigger"] = trigger ? Json(kinds.at(static_cast<size_t>(trigger->kind))) : Json();
+  }
+  json["builds"] = report.builds;
+  json["varied"] = json_list(report.varied);
+  Json& not_tried = json["not_tried"] = Json::array();
+  for (const NotVaried& one : report.not_varied)
+    not_tried.push_back(
+        {{"variation", one.variation}, {"reason", json_text(one.reason)}, {"partly", one.is_partly_varied}});
+}
+
+void add_audit(Json& json, const Report& report) {
+  for (const char* about_two_builds : {"a", "b", "noise", "differences"}) json.erase(about_two_builds);
+  json["looked_for"] = json_list(report.looked_for);
+  Json& not_opened = json["not_opened"] = Json::array();
+  for (const NotOpened& file : report.not_opened)
+    not_opened.push_back({{"path", json_text(file.path.text())}, {"reason", json_text(file.reason)}});
+}
+
 }  // namespace
 
 std::string json_report(const Report& report) {
   Json json{{"schema", 1},
             {"form", report.form},
-            {"verdict", verdict_name(report.verdict())},
+            {"verdict", report.name_of(report.verdict())},
             {"a", json_text(report.a)},
             {"b", json_text(report.b)}};
   Json& noise = json["noise"] = Json::array();
@@ -65,17 +91,17 @@ std::string json_report(const Report& report) {
                       {"line", entry.first_line}});
   }
   Json& counts = json["counts"];
-  for (const Verdict verdict : {Verdict::identical, Verdict::equivalent, Verdict::different, Verdict::missing}) {
-    counts[std::string(verdict_name(verdict))] = report.count(verdict);
-  }
-  if (report.has_baseline) counts["accepted"] = report.count(Verdict::accepted);
+  for (const Verdict verdict : possible_verdicts(report))
+    counts[std::string(report.name_of(verdict))] = report.count(verdict);
   Json& files = json["files"] = Json::array();
   for (const FileVerdict& file : report.files) {
-    files.push_back({{"path", json_text(file.path)}, {"verdict", verdict_name(file.verdict)}});
+    files.push_back({{"path", json_text(file.path)}, {"verdict", report.name_of(file.verdict)}});
     if (!file.error.empty()) files.back()["error"] = json_text(file.error);
   }
   json["excluded"] = json_paths(report.excluded);
   json["warnings"] = json_list(report.warnings);
+  if (report.command == Report::Command::rebuild) add_rebuild(json, report);
+  if (report.is_audit()) add_audit(json, report);
   return to_text(json);
 }
 

@@ -1,4 +1,4 @@
-// One test case for each pair of files, and a skipped one for each file that is excluded.
+// One test case for each pair of files, and a skipped one for whatever was left out.
 #include <fmt/core.h>
 
 #include <numeric>
@@ -21,6 +21,7 @@ struct Case {
 std::string details_of(const Finding& finding) {
   std::string details = "  " + escape_markup(summary_of(finding)) + "\n";
   for (const Evidence& evidence : finding.evidence) details += "    " + escape_markup(evidence.line()) + "\n";
+  if (finding.trigger) details += "  trigger: " + trigger_text(finding) + "\n";
   return finding.fix.empty() ? details : details + "  fix: " + escape_markup(finding.fix) + "\n";
 }
 
@@ -71,7 +72,7 @@ std::string junit_report(const Report& report) {
   std::string body;
   size_t failures = 0;
   size_t errors = 0;
-  size_t skipped = report.excluded.size();
+  size_t skipped = 0;
   for (const FileVerdict& file : report.files) {
     const Case& test = cases[file.partner.empty() ? file.path : file.partner];
     body += fmt::format("    <testcase classname=\"canon\" name=\"{}\">", escape_markup(file.path));
@@ -90,16 +91,22 @@ std::string junit_report(const Report& report) {
     }
     body += "</testcase>\n";
   }
-  for (const Location& path : report.excluded) {
-    body += fmt::format("    <testcase classname=\"canon\" name=\"{}\"><skipped message=\"excluded\"/></testcase>\n",
-                        escape_markup(path.text()));
-  }
-  const std::string counts = fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")",
-                                         report.files.size() + report.excluded.size(), failures, errors, skipped);
+  size_t tests = report.files.size();
+  const auto skip = [&](std::string_view name, std::string_view why) {
+    ++tests;
+    ++skipped;
+    body += fmt::format("    <testcase classname=\"canon\" name=\"{}\"><skipped message=\"{}\"/></testcase>\n",
+                        escape_markup(name), escape_markup(why));
+  };
+  for (const Location& path : report.excluded) skip(path.text(), "excluded");
+  for (const NotVaried& one : report.not_varied) skip("variation " + one.variation, one.reason);
+  for (const NotOpened& file : report.not_opened) skip("content of " + file.path.text(), file.reason);
+  const std::string counts =
+      fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")", tests, failures, errors, skipped);
   return fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite name=\"canon verify\" {0}>\n{1}  "
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite name=\"canon {2}\" {0}>\n{1}  "
       "</testsuite>\n</testsuites>\n",
-      counts, body);
+      counts, body, report.command_name());
 }
 
 }  // namespace canon

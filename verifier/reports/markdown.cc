@@ -30,6 +30,7 @@ std::string entry_text(const Entry& entry) {
     for (const FindingGroup& effect : entry.effects) text += code_line(effect_line(effect, entry));
     text += "\n</details>\n";
   }
+  if (entry.first().trigger) text += fmt::format("\n**Trigger:** {}\n", trigger_text(entry.first()));
   // A fix holds characters that mean something in Markdown, such as * and <.
   return text + (entry.first().fix.empty() ? "\n" : "\n**Fix:**\n\n" + code_line(entry.first().fix) + "\n");
 }
@@ -37,9 +38,11 @@ std::string entry_text(const Entry& entry) {
 }  // namespace
 
 std::string markdown_report(const Report& report) {
-  std::string text = fmt::format("## canon verify: {}\n\n{}{}\n\n", verdict_name(report.verdict()), headline(report),
-                                 report.many_files ? " (" + tally(report) + ")" : "");
-  text += code_line("A: " + report.a) + code_line("B: " + report.b) + "\n";
+  std::string text = fmt::format("## canon {}: {}\n\n{}{}\n\n", report.command_name(), report.name_of(report.verdict()),
+                                 headline(report), report.many_files ? " (" + tally(report) + ")" : "");
+  if (!report.is_audit()) text += code_line("A: " + report.a) + code_line("B: " + report.b);
+  for (const std::string& line : method_lines(report, most_entries)) text += code_line(line);
+  text += "\n";
   const std::vector<Entry> entries = entries_of(report);
   for (const std::span<const Entry> run : by_cause(entries)) {
     text += fmt::format("### {}\n\n", cause_name(run[0].first().cause));
@@ -55,7 +58,7 @@ std::string markdown_report(const Report& report) {
   for (const Noise& noise : report.noise) text += code_line(fmt::format("{:20} {}", noise.pass, places(noise.paths)));
   for (const std::string_view remark : remarks(report)) text += fmt::format("\nNote: {}.\n", remark);
   for (const FileVerdict& file : report.files) {
-    if (!file.error.empty()) text += "\nNot compared:\n\n" + code_line(file.error);
+    if (!file.error.empty()) text += "\nNot checked:\n\n" + code_line(file.error);
   }
   if (!report.excluded.empty()) text += "\nExcluded:\n\n" + code_line(places(report.excluded));
   return text;

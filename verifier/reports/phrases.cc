@@ -18,7 +18,9 @@ std::string headline(const Report& report) {
     return report.many_files ? fmt::format(" in {} of {}", count, counted(report.files.size(), noun)) : "";
   };
   switch (report.verdict()) {
-    case Verdict::identical: return report.many_files ? counted(report.files.size(), noun) : "the same bytes";
+    case Verdict::identical:
+      if (report.is_audit()) return "no trace of the builder in " + counted(report.files.size(), noun);
+      return report.many_files ? counted(report.files.size(), noun) : "the same bytes";
     case Verdict::equivalent:
       return fmt::format("only noise differs{}{}", among(report.count(Verdict::equivalent)),
                          report.bitwise ? ", which --bitwise does not allow" : "");
@@ -31,16 +33,24 @@ std::string headline(const Report& report) {
   for (size_t i = 0; i < report.findings.size(); ++i) {
     if (!report.findings[i].is_accepted) causes.insert(report.findings[report.root_of(i)].cause);
   }
-  return causes.empty() ? "some files could not be compared" : counted(causes.size(), "cause") + among(affected);
+  if (causes.empty()) return report.is_audit() ? "some files could not be read" : "some files could not be compared";
+  return counted(causes.size(), "cause") + among(affected);
+}
+
+std::vector<Verdict> possible_verdicts(const Report& report) {
+  using enum Verdict;
+  std::vector<Verdict> all{identical, equivalent, accepted, different, missing};
+  std::erase_if(all, [&](Verdict verdict) {
+    return verdict == accepted ? !report.has_baseline
+                               : report.is_audit() && (verdict == equivalent || verdict == missing);
+  });
+  return all;
 }
 
 std::string tally(const Report& report) {
   std::vector<std::string> counts;
-  for (const Verdict verdict :
-       {Verdict::identical, Verdict::equivalent, Verdict::accepted, Verdict::different, Verdict::missing}) {
-    if (verdict == Verdict::accepted && !report.has_baseline) continue;
-    counts.push_back(fmt::format("{} {}", report.count(verdict), verdict_name(verdict)));
-  }
+  for (const Verdict verdict : possible_verdicts(report))
+    counts.push_back(fmt::format("{} {}", report.count(verdict), report.name_of(verdict)));
   return join(counts, ", ");
 }
 
@@ -95,6 +105,54 @@ std::vector<std::string> baseline_lines(const Report& report, size_t most_unused
         fmt::format("unused in the baseline, at line {}: {} in {}", entry.first_line, entry.rule, entry.path));
   if (report.unused.size() > most_unused)
     lines.push_back(fmt::format("unused in the baseline: {} more", report.unused.size() - most_unused));
+  return lines;
+}
+
+std::string trigger_text(const Finding& finding) {
+  if (!finding.trigger) return "";
+  const std::vector<std::string>& variations = finding.trigger->variations;
+  switch (finding.trigger->kind) {
+    case Trigger::Kind::any: return join(variations, " or ");
+    case Trigger::Kind::all: return join(variations, " and ") + " together";
+    case Trigger::Kind::chance: return "none (it differs between two builds under equal conditions)";
+    case Trigger::Kind::unclear: return "none (it differs in only some builds, probably by chance)";
+    case Trigger::Kind::unfinished: break;
+  }
+  return "not found yet, but among " + join(variations, ", ");
+}
+
+namespace {
+
+std::vector<std::string> rebuild_lines(const Report& report) {
+  std::map<std::string, std::set<Location>> by_trigger;
+  for (const Finding& finding : report.findings) {
+    if (finding.trigger && !finding.because) by_trigger[trigger_text(finding)].insert(finding.path);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(by_trigger.size());
+  for (const auto& [trigger, paths] : by_trigger)
+    lines.push_back(fmt::format("triggered by {}: {}", trigger, places({paths.begin(), paths.end()})));
+  lines.push_back(fmt::format("{} builds, which varied {}", report.builds,
+                              report.varied.empty() ? "nothing" : join(report.varied, ", ")));
+  for (const NotVaried& one : report.not_varied) {
+    lines.push_back(fmt::format("{}: {}, because {}", one.is_partly_varied ? "tried only in part" : "not tried",
+                                one.variation, one.reason));
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::vector<std::string> method_lines(const Report& report, size_t most_unopened) {
+  if (report.command == Report::Command::rebuild) return rebuild_lines(report);
+  std::vector<std::string> lines;
+  if (!report.looked_for.empty())
+    lines.push_back("looked for " + some_of(report.looked_for, report.looked_for.size(), 200));
+  const size_t count = std::min(most_unopened, report.not_opened.size());
+  for (const NotOpened& file : std::span(report.not_opened).first(count))
+    lines.push_back(fmt::format("not opened: {}: {}", spoken_path(file.path), file.reason));
+  if (count < report.not_opened.size())
+    lines.push_back(fmt::format("not opened: {}", counted(report.not_opened.size() - count, "more file")));
   return lines;
 }
 

@@ -9,6 +9,7 @@ namespace canon {
 
 // What follows the verdict, such as "1 cause in 4 of 4 packages".
 std::string headline(const Report& report);
+std::vector<Verdict> possible_verdicts(const Report& report);
 // "3 identical, 1 equivalent, 0 different, 0 missing"
 std::string tally(const Report& report);
 // "usr/lib/x.a in outer.deb"
@@ -23,6 +24,10 @@ std::string summary_of(const Finding& finding);
 std::string effect_line(const FindingGroup& effect, const Entry& cause);
 // What a baseline has accepted, and which of its entries matched nothing.
 std::vector<std::string> baseline_lines(const Report& report, size_t most_unused);
+// Such as "host or umask". Empty outside of `canon rebuild`.
+std::string trigger_text(const Finding& finding);
+// Each trigger with its files, and how the builds were varied; or what an audit has looked for, and could not open.
+std::vector<std::string> method_lines(const Report& report, size_t most_unopened);
 std::vector<std::string_view> remarks(const Report& report);
 
 // Printable, and safe in XML and HTML, in text and in attributes.

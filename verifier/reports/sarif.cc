@@ -45,6 +45,7 @@ Json result_of(const Finding& finding, const Report& report) {
       fmt::format("{}: {}: {}", cause_name(finding.cause), spoken_path(finding.path), summary_of(finding))};
   for (const Evidence& evidence : std::span(finding.evidence).first(std::min(most_evidence, finding.evidence.size())))
     lines.push_back(evidence.line());
+  if (finding.trigger) lines.push_back("trigger: " + trigger_text(finding));
   if (!finding.fix.empty()) lines.push_back("fix: " + finding.fix);
   const std::string identity = fmt::format("{}\n{}\n{}", finding.path.text(), finding.rule, finding.subject);
   return {{"ruleId", finding.rule},
@@ -89,13 +90,17 @@ std::string sarif_report(const Report& report) {
   }
   Json rules = Json::array();
   for (const auto& [rule, cause] : causes)
-    rules.push_back(
-        {{"id", rule}, {"shortDescription", message({fmt::format("Two builds differ: {}", cause_name(cause))})}});
-  Json errors = Json::array();
+    rules.push_back({{"id", rule},
+                     {"shortDescription", message({fmt::format("Two builds {}differ: {}",
+                                                               report.is_audit() ? "may " : "", cause_name(cause))})}});
+  Json notifications = Json::array();
   for (const FileVerdict& file : report.files) {
-    if (!file.error.empty()) errors.push_back({{"level", "error"}, {"message", message({file.error})}});
+    if (!file.error.empty()) notifications.push_back({{"level", "error"}, {"message", message({file.error})}});
   }
-  const Json invocation{{"executionSuccessful", errors.empty()}, {"toolExecutionNotifications", errors}};
+  const bool has_run_well = notifications.empty();
+  for (const std::string& line : method_lines(report, 100))
+    notifications.push_back({{"level", "note"}, {"message", message({line})}});
+  const Json invocation{{"executionSuccessful", has_run_well}, {"toolExecutionNotifications", notifications}};
   const Json run{{"tool", {{"driver", {{"name", "canon"}, {"rules", rules}}}}},
                  {"invocations", Json::array({invocation})},
                  {"results", results_of(report)}};

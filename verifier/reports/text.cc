@@ -45,7 +45,7 @@ class TextWriter {
       : report_(report), entries_(entries), style_(style), detail_(detail) {}
 
   std::string write() {
-    line(paint(verdict_name(report_.verdict()), report_.passes() ? "1;32" : "1;31") + ": " + headline(report_));
+    line(paint(report_.name_of(report_.verdict()), report_.passes() ? "1;32" : "1;31") + ": " + headline(report_));
     for (const std::span<const Entry> run : by_cause(entries_)) write_cause(run);
     const std::vector<std::string> about_baseline = baseline_lines(report_, detail_.entries);
     if (!about_baseline.empty()) line("");
@@ -53,6 +53,9 @@ class TextWriter {
     if (!report_.noise.empty()) write_noise();
     for (const std::string_view remark : remarks(report_)) line(fmt::format("note: {}", remark));
     if (!report_.excluded.empty()) line("excluded: " + printable(places(report_.excluded)));
+    const std::vector<std::string> about_method = method_lines(report_, detail_.entries);
+    if (!about_method.empty()) line("");
+    for (const std::string& text : about_method) line(printable(text));
     if (report_.many_files) line("\n" + tally(report_));
     return std::move(text_);
   }
@@ -110,6 +113,7 @@ class TextWriter {
                    is_content ? std::max<size_t>(detail_.evidence, 3) : std::min(detail_.evidence, shown(SIZE_MAX, 6)),
                    "    ");
     write_effects(entry);
+    if (first.trigger) line("  " + paint("trigger:", cyan) + " " + trigger_text(first));
     if (with_fix && !first.fix.empty()) line("  " + paint("fix:", cyan) + " " + printable(first.fix));
   }
 

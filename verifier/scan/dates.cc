@@ -89,7 +89,8 @@ void read_zone(std::string_view text, SpelledDate& spelled) {
   }
 }
 
-void read_day(std::string_view text, Date& date) {
+void read_day(std::string_view text, SpelledDate& spelled) {
+  Date& date = spelled.date;
   static const Regex digits(R"(\d+)");
   const int month = month_named_in(text);
   const bool has_slashes = contains(text, "/");
@@ -97,6 +98,7 @@ void read_day(std::string_view text, Date& date) {
   while (const auto match = digits.consume(text)) numbers.push_back(number((*match)[0]));
   if (month != 0) {
     date.month = month;
+    spelled.has_day = numbers.size() > 1;
     for (const int value : numbers) (value > 31 ? date.year : date.day) = value;
   } else if (numbers.size() >= 3 && numbers[0] > 31) {
     std::tie(date.year, date.month, date.day) = std::tie(numbers[0], numbers[1], numbers[2]);
@@ -143,10 +145,11 @@ SpelledDate parse_spelled_date(std::string_view text) {
     time = ((*match)[1][1] == ':' ? "0" : "") + replace_all((*match)[1], ":", "");
     half_of_day = trim((*match)[2]);
     read_zone((*match)[3], spelled);
-    read_day(replace_all(text, (*match)[0], " "), date);
+    read_day(replace_all(text, (*match)[0], " "), spelled);
   } else {
-    read_day(text, date);
+    read_day(text, spelled);
   }
+  spelled.has_time = !time.empty();
   spelled.has_seconds = time.size() == 6;
   time.resize(6, '0');
   date.hour = number(time.substr(0, 2));

@@ -15,6 +15,8 @@ const std::string& compact_date_pattern();
 
 struct SpelledDate {
   Date date;
+  bool has_day = true;
+  bool has_time = false;
   bool has_seconds = false;
   std::string zone;           // as it is written
   std::optional<i64> offset;  // of that zone in seconds, if canon knows it

@@ -42,6 +42,7 @@ Parts parts(Zip& zip, const Context& context) {
   for (size_t i = 0; i < entries.size(); ++i) {
     Part& part = parts.list[i];
     part.time_is_local = !has_exact_time(zip.archive.entries[i]);
+    part.is_packed = !zip.archive.entries[i].can_unpack();
     if (part.new_time) part.new_time = from_dos_time(new_times[i]);
   }
   return parts;

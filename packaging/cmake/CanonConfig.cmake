@@ -1,0 +1,13 @@
+if(CMAKE_VERSION VERSION_LESS 3.20)
+  set(Canon_FOUND FALSE)
+  set(Canon_NOT_FOUND_MESSAGE "canon_reproducible() needs CMake 3.20 or later")
+  return()
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/CanonTargets.cmake")
+# canon_reproducible() uses the program from the top directory, wherever the package was found.
+get_target_property(canon_is_global Canon::canon IMPORTED_GLOBAL)
+get_target_property(canon_is_imported Canon::canon IMPORTED)
+if(canon_is_imported AND NOT canon_is_global)
+  set_target_properties(Canon::canon PROPERTIES IMPORTED_GLOBAL TRUE)
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/CanonReproducible.cmake")
