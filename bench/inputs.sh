@@ -86,20 +86,55 @@ make_libtorch() {
   rebuild libtorch/tree libtorch/b.deb
 }
 
+make_debug() {
+  unpack unpacked/debug libstdc++6-12-dbg
+  mkdir debug
+  objcopy --decompress-debug-sections "$(find unpacked/debug -type f -name 'libstdc++.so.6.*[0-9]')" debug/library.so
+  readelf --debug-dump=info --dwarf-depth=1 debug/library.so | sed -n 's/.*DW_AT_comp_dir.*: \(\/[^/]*\).*/\1/p' | sed -n 1p >debug.directory
+}
+
+make_image() {
+  unpack unpacked/bundle/rootfs perl-base perl-modules-5.36 libpython3.11-stdlib coreutils libc6
+  umoci init --layout image
+  umoci new --image image:latest
+  umoci insert --rootless --image image:latest unpacked/bundle/rootfs /
+  umoci gc --layout image
+}
+
+make_pdfs() {
+  unpack unpacked/pdfs texlive-base
+  collect unpacked/pdfs '*.pdf' 40 pdfs
+}
+
+# Two builds of THOUSANDS thousand small files, as trees, tars and zips. They differ in times, in order and in one file.
+make_members() { # DIRECTORY THOUSANDS
+  local side number
+  for side in a b; do
+    for ((number = 0; number < $2; number++)); do
+      mkdir -p "$1/$side/usr/share/part-$number"
+      seq -f "file %g of part $number, with some text, with some text, with some text" 1000 |
+        split -l 1 -a 3 -d --additional-suffix=.txt - "$1/$side/usr/share/part-$number/file-"
+    done
+    echo "$side" >"$1/$side/usr/share/part-0/file-000.txt"
+    (cd "$1/$side" && find usr | if [[ $side == a ]]; then sort; else cat; fi >../list)
+    tar -C "$1/$side" --no-recursion -T "$1/list" -cf "$1/$side.tar"
+    (cd "$1/$side" && bsdtar -n -T ../list --format zip -cf "../$side.zip")
+  done
+}
+make_thousands() { make_members thousands 100; }
+make_million() { make_members million 1000; }
+
 rebuild() { # TREE PACKAGE
   (cd "$1" && cut -c35- DEBIAN/md5sums | xargs -d '\n' md5sum >DEBIAN/new && mv DEBIAN/new DEBIAN/md5sums)
   dpkg-deb --root-owner-group -b "$1" "$2" >/dev/null
   rm -r "$1"
 }
 
-make_inputs() {
-  local name
-  for name in libraries gzip jars bytecode plain libssl libtorch; do
-    [[ -e $name.done ]] && continue
-    echo "bench: preparing $name" >&2
-    rm -rf "$name" unpacked
-    "make_$name"
-    touch "$name.done"
-  done
+make_input() { # NAME
+  [[ -e $1.done ]] && return
+  echo "bench: preparing $1" >&2
+  rm -rf "$1" unpacked
+  "make_$1"
+  touch "$1.done"
   rm -rf unpacked
 }

@@ -75,6 +75,10 @@ Builder::Builder(BuildRequest request)
   if (is_inside(source_, results_)) throw Failure("--keep needs another directory than the source");
 }
 
+std::set<std::string> Builder::build_directories() const {
+  return {conditions_.setup({}, {}).process.directory, conditions_.setup(conditions_.varied(), {}).process.directory};
+}
+
 std::string Builder::describe(VariationSet on) const {
   if (on.none()) return "no variation";
   return on == conditions_.varied() && on.count() > 3 ? fmt::format("all {} variations", on.count())

@@ -29,6 +29,9 @@ class Builder {
 
   const BuildRequest& request() const { return request_; }
   const Conditions& conditions() const { return conditions_; }
+  // The source without symlinks, and the places of its copies.
+  const std::string& source() const { return source_; }
+  std::set<std::string> build_directories() const;
   size_t builds() const { return builds_; }
   // Returns the directory with the build's artifacts. Throws BuildFailure.
   std::string build(VariationSet on);

@@ -2,6 +2,10 @@
 
 #include "rebuild/planner.h"
 #include "rebuild/sightings.h"
+#include "support/os/file.h"
+#include "support/text/path.h"
+#include "support/text/regex.h"
+#include "support/text/text.h"
 #include "verifier/compare/verify.h"
 
 namespace canon {
@@ -29,16 +33,38 @@ void name_triggers(const Planner& planner, Report& report) {
   }
 }
 
+// The user knows the source's path, but not those of its copies.
+Policy with_paths_of_copies(Policy policy, const Builder& builder) {
+  for (const std::string& mapping : policy.path_map.arguments()) {
+    const size_t equals = mapping.rfind('=');
+    const std::string old = real_path(mapping.substr(0, equals));
+    if (!is_inside(old, builder.source())) continue;
+    for (const std::string& copy : builder.build_directories())
+      policy.path_map.add(copy + old.substr(builder.source().size()) + mapping.substr(equals));
+  }
+  return policy;
+}
+
+void name_source_in_fixes(const Builder& builder, Report& report) {
+  static const Regex two_maps(R"((--map-path \S+) --map-path \S+)");
+  for (Finding& finding : report.findings) {
+    const std::string old = finding.fix;
+    for (const std::string& copy : builder.build_directories()) finding.fix = replace_all(finding.fix, copy, "$PWD");
+    if (finding.fix != old) two_maps.replace_all(finding.fix, R"(\1)");
+  }
+}
+
 }  // namespace
 
-Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& policy,
-                const std::function<void(Report&)>& accept) {
+Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& given,
+                const std::function<void(Report&, const Policy&)>& accept) {
+  const Policy policy = with_paths_of_copies(given, builder);
   const BuildRequest& request = builder.request();
   const VariationSet varied = builder.conditions().varied();
   const std::string first = builder.build({});
   Rebuilt result{verify(first, builder.build(varied), policy), {}};
   Report& report = result.report;
-  accept(report);
+  accept(report, policy);
   const std::vector<Planner::Question> questions = questions_about(report);
   if (std::ranges::any_of(questions, &Planner::Question::is_worth_builds)) {
     Planner planner(varied, questions);
@@ -52,6 +78,7 @@ Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& policy,
     }
     name_triggers(planner, report);
   }
+  name_source_in_fixes(builder, report);
   report.command = Report::Command::rebuild;
   report.builds = builder.builds();
   report.varied = names_of(varied);

@@ -12,6 +12,7 @@ struct Rebuilt {
 };
 
 // `accept` applies the baseline, so that no build is spent on a known difference. Throws Failure.
-Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& policy, const std::function<void(Report&)>& accept);
+Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& given,
+                const std::function<void(Report&, const Policy&)>& accept);
 
 }  // namespace canon

@@ -73,7 +73,7 @@ class Batch {
     report_orphans(report);
     report_orphaned_caches(report);
     mirror_.finish(report);
-    history_.sync();
+    history_.close();
     return progress_;
   }
 

@@ -39,7 +39,7 @@ std::string fingerprint_of_lists(const Mirror& mirror, const Records& records, c
     const auto found = records.find(journal_name(source.name(i)));
     if (found == records.end() || !is_as_recorded(source, i, found->second)) break;
     ++unchanged;
-    known.insert(found->second.lists_fingerprint);
+    known.insert(found->second.run->lists_fingerprint);
   }
   return unchanged == files && files == records.size() && known.size() == 1 ? *known.begin()
                                                                             : source.links().fingerprint();
@@ -58,16 +58,30 @@ BatchHistory::BatchHistory(const Mirror& mirror, std::string destination, Shard 
     : mirror_(mirror),
       source_(mirror.source()),
       destination_(std::move(destination)),
-      journal_(destination_, shard, has_private_directory(source_)),
-      records_(read_journals(destination_)),
-      settings_(settings_of(policy)),
-      lists_fingerprint_(fingerprint_of_lists(mirror_, records_, policy)) {
+      journal_(destination_, shard, has_private_directory(source_)) {
+  read_again();
+  run_ =
+      std::make_shared<RunSettings>(RunSettings{settings_of(policy), fingerprint_of_lists(mirror_, records_, policy)});
   for (const auto& [python_source, caches] : find_bytecode_caches(source_)) {
     for (const size_t cache : caches) python_source_of_[cache] = python_source;
   }
   for (const Plan::Group* group : source_.links().plan().groups()) {
     if (!is_settled(*group)) unsettled_.insert(group);
   }
+}
+
+void BatchHistory::read_again() {
+  records_.clear();
+  Journals all = read_journals(destination_);
+  records_ = std::move(all.records);
+  outdated_ = all.outdated;
+}
+
+void BatchHistory::close() {
+  journal_.close();
+  if (outdated_ <= records_.size() / 4) return;
+  records_.clear();
+  compact_journals(destination_);
 }
 
 std::string BatchHistory::depends_of(size_t entry, const std::string& of_job, bool is_held_back) const {
@@ -90,7 +104,7 @@ bool BatchHistory::is_settled(const Plan::Group& group) const {
 // A new or changed list may now hold the input's digest, or have stopped doing so.
 bool BatchHistory::is_affected_by_lists(size_t entry, const Record& record) const {
   if (source_.links().follows_others(entry)) return true;
-  if (record.lists_fingerprint == lists_fingerprint_ || record.format.empty()) return false;
+  if (record.run->lists_fingerprint == lists_fingerprint() || record.format.empty()) return false;
   if (record.input.sha256 == record.output.sha256 || !record.remarks.empty()) return !record.remarks.empty();
   const Blob content = read_file(source_.path(entry));
   const bool has_new_id = std::ranges::count(record.passes, shared_id_pass.name) > 0;
@@ -123,7 +137,7 @@ std::string BatchHistory::output_name(size_t entry, const Record& record) const 
 
 std::optional<Record> BatchHistory::resume(size_t entry, const std::string& depends) const {
   const Record* record = earlier_record(entry);
-  if (record == nullptr || !record->error.empty() || record->settings != settings_) return std::nullopt;
+  if (record == nullptr || !record->error.empty() || record->run->options != run_->options) return std::nullopt;
   // A file that was held back for a false digest in its group stays so only while that group does.
   const bool was_held_back = record->depends == held_back_mark + dependencies_of(entry, depends);
   if (was_held_back ? !source_.links().plan().holds_back(entry) : record->depends != dependencies_of(entry, depends))
@@ -149,14 +163,15 @@ const Record* BatchHistory::earlier_record(size_t entry) const {
 
 void BatchHistory::append(size_t entry, Record record, bool resumed) {
   record.name = journal_name(source_.name(entry));
-  record.settings = settings_;
-  record.lists_fingerprint = lists_fingerprint_;
+  record.run = run_;
   const Record* earlier = earlier_record(entry);
   const bool is_known =
       earlier != nullptr && earlier->error == record.error &&
       (!record.error.empty() || (resumed && earlier->input == record.input && earlier->output == record.output &&
-                                 earlier->lists_fingerprint == lists_fingerprint_));
-  if (!is_known) journal_.append(std::move(record));
+                                 earlier->run->lists_fingerprint == lists_fingerprint()));
+  if (is_known) return;
+  journal_.append(record);
+  if (earlier != nullptr) ++outdated_;
 }
 
 void BatchHistory::remove_old_names(const Job& job, const std::map<size_t, std::string>& new_names) const {

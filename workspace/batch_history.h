@@ -17,10 +17,10 @@ class BatchHistory {
   BatchHistory(const Mirror& mirror, std::string destination, Shard shard, const Policy& policy);
 
   // Takes in what other shards have written since.
-  void read_again() { records_ = read_journals(destination_); }
+  void read_again();
   const Records& records() const { return records_; }
   const Record* earlier_record(size_t entry) const;
-  const std::string& lists_fingerprint() const { return lists_fingerprint_; }
+  const std::string& lists_fingerprint() const { return run_->lists_fingerprint; }
 
   // The value for Record::depends. `of_job` stands for the other files of the entry's job.
   std::string depends_of(size_t entry, const std::string& of_job, bool is_held_back) const;
@@ -32,7 +32,8 @@ class BatchHistory {
 
   // It writes nothing when the journal says the same already.
   void append(size_t entry, Record record, bool resumed);
-  void sync() const { journal_.sync(); }
+  // Syncs the journal, and compacts all journals if many records are outdated. No other call may follow.
+  void close();
 
  private:
   bool is_settled(const Plan::Group& group) const;
@@ -44,8 +45,8 @@ class BatchHistory {
   std::string destination_;
   JournalWriter journal_;
   Records records_;
-  std::string settings_;
-  std::string lists_fingerprint_;
+  std::atomic<u64> outdated_{0};
+  std::shared_ptr<const RunSettings> run_;
   std::map<size_t, size_t> python_source_of_;
   std::set<const Plan::Group*> unsettled_;
 };

@@ -9,6 +9,7 @@
 
 #include "formats/codecs/stream.h"
 #include "support/os/atomic_file.h"
+#include "support/os/parallel.h"
 #include "support/text/json.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
@@ -34,13 +35,13 @@ FileFingerprint stamp_from(const Json& json) {
   return {json.at("sha256"), json.at("size"), json.at("mode"), json.at("mtime"), json.at("ctime")};
 }
 
-Json to_json(const Record& record) {
+Json to_json(const Record& record, i64 written) {
   Json remarks = Json::array();
   for (const Record::Remark& remark : record.remarks) {
     remarks.push_back(
         {{"kind", remark.kind}, {"path", json_text(remark.path)}, {"message", json_text(remark.message)}});
   }
-  Json json{{"path", record.name}, {"written", record.written}};
+  Json json{{"path", record.name}, {"written", written}};
   if (!record.error.empty()) {
     json["error"] = json_text(record.error);
     return json;
@@ -89,31 +90,84 @@ void for_each_line(const Blob& file, const std::function<void(std::string_view)>
   });
 }
 
-void read_journal(const std::string& path, Records& records) {
-  std::string settings;
-  std::string lists_fingerprint;
+struct Line {
+  std::string text;
+  std::shared_ptr<const RunSettings> settings = {};  // if it starts a run
+  std::optional<Record> record = {};
+};
+
+void parse(Line& line) {
   const auto is_plausible = [](int depth, Json::parse_event_t /*event*/, const Json& value) {
     return depth < 8 && !value.is_number_float();
   };
-  for_each_line(read_file(path), [&](std::string_view line) {
-    try {
-      const Json json = Json::parse(line, is_plausible);
-      if (json.contains("journal")) {
-        settings.clear();
-        if (json.at("journal") > journal_version) throw Failure("a later version of canon wrote this journal");
-        lists_fingerprint = json.at("vouchers");
-        settings = to_text(json.at("settings"), -1);
-        return;
-      }
-      Record record = record_from(json);
-      record.settings = settings;
-      record.lists_fingerprint = lists_fingerprint;
-      Record& latest = records[record.name];
-      if (record.written >= latest.written) latest = std::move(record);
-    } catch (const Json::exception&) {
+  try {
+    const Json json = Json::parse(line.text, is_plausible);
+    if (!json.contains("journal")) {
+      line.record = record_from(json);
       return;
     }
+    line.settings = std::make_shared<RunSettings>();
+    if (json.at("journal") > journal_version) throw Failure("a later version of canon wrote this journal");
+    line.settings = std::make_shared<RunSettings>(RunSettings{to_text(json.at("settings"), -1), json.at("vouchers")});
+  } catch (const Json::exception&) {
+    return;
+  }
+}
+
+// Gives the lines that parse, in order.
+void read_journal(const Blob& file, const std::function<void(Line&)>& visit) {
+  constexpr size_t lines_at_once = 2048;
+  std::shared_ptr<const RunSettings> run = std::make_shared<RunSettings>();
+  std::vector<Line> lines;
+  const auto work_through = [&] {
+    parallel_for(lines.size(), [&](size_t i) { parse(lines[i]); });
+    for (Line& line : lines) {
+      if (line.settings) run = line.settings;
+      if (line.record) line.record->run = run;
+      if (line.settings || line.record) visit(line);
+    }
+    lines.clear();
+  };
+  for_each_line(file, [&](std::string_view text) {
+    lines.push_back({std::string(text)});
+    if (lines.size() == lines_at_once) work_through();
   });
+  work_through();
+}
+
+void for_each_journal(const std::string& destination, const std::function<void(const std::string&)>& visit) {
+  const std::string directory = join_path(destination, journal_directory);
+  for (const TreeEntry& entry : naming_failures(directory, [&] { return list_directory(directory); })) {
+    const std::string path = join_path(directory, entry.name);
+    try {
+      if (has_extension(path, ".jsonl")) naming_failures(path, [&] { visit(path); });
+    } catch (const Failure&) {
+      if (link_status_if_exists(path)) throw;  // Otherwise another shard has just compacted it away.
+    }
+  }
+}
+
+// It keeps each line as it is, with any fields that a later version may have added.
+void compact_journal(const std::string& path, const Records& latest) {
+  const Descriptor lock = lock_leftover(path);
+  if (!lock.is_open()) return;
+  Spool kept;
+  std::string settings;  // until a record needs it
+  bool has_dropped = false;
+  read_journal(read_file(path), [&](const Line& line) {
+    const auto found = line.record ? latest.find(line.record->name) : latest.end();
+    if (line.settings)
+      settings = line.text + "\n";
+    else if (found != latest.end() && line.record->written < found->second.written)
+      has_dropped = true;
+    else
+      kept.write(std::exchange(settings, "") + line.text + "\n");
+  });
+  if (!has_dropped) return;
+  if (kept.size() == 0 && ::unlink(path.c_str()) == 0) return;
+  const mode_t mode = lock.status().st_mode;
+  write_file(path, kept.finish(),
+             {0600, false, true, [&](const std::string& temporary) { set_mode(temporary, mode); }});
 }
 
 }  // namespace
@@ -136,7 +190,7 @@ std::string journal_name(std::string_view name) { return valid_utf8(replace_all(
 std::string settings_of(const FormOptions& form_options) {
   // This line stops compiling when an option is added, so that none can be left out of the journal.
   const auto& [form, profile, passes, epoch, clamp, touch, repair, level, honor_checksum_files, update_checksums,
-               keep_layers, excludes, excluded_files, build_root, path_map, skips_compression] = form_options;
+               keep_layers, excludes, excluded_files, build_root, path_map] = form_options;
   const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
   std::vector<std::string> globs;
   globs.reserve(excludes.size());
@@ -158,14 +212,22 @@ std::string settings_of(const FormOptions& form_options) {
   return to_text({{"form", form}, {"codecs", codec_versions()}, {"options", options}}, -1);
 }
 
-Records read_journals(const std::string& destination) {
-  const std::string directory = join_path(destination, journal_directory);
-  Records records;
-  for (const TreeEntry& entry : naming_failures(directory, [&] { return list_directory(directory); })) {
-    const std::string path = join_path(directory, entry.name);
-    if (has_extension(path, ".jsonl")) naming_failures(path, [&] { read_journal(path, records); });
-  }
-  return records;
+Journals read_journals(const std::string& destination) {
+  Journals all;
+  for_each_journal(destination, [&](const std::string& path) {
+    read_journal(read_file(path), [&](Line& line) {
+      if (!line.record) return;
+      const auto [latest, is_new] = all.records.try_emplace(line.record->name);
+      all.outdated += is_new ? 0 : 1;
+      if (is_new || line.record->written >= latest->second.written) latest->second = std::move(*line.record);
+    });
+  });
+  return all;
+}
+
+void compact_journals(const std::string& destination) {
+  const Records latest = read_journals(destination).records;
+  for_each_journal(destination, [&](const std::string& path) { compact_journal(path, latest); });
 }
 
 JournalWriter::JournalWriter(const std::string& destination, Shard shard, bool is_private)
@@ -175,23 +237,22 @@ JournalWriter::JournalWriter(const std::string& destination, Shard shard, bool i
     const std::string directory(directory_of(path_));
     make_directories(directory);
     if (is_private && (file_status(directory).st_mode & (S_IRWXG | S_IRWXO)) != 0) set_mode(directory, S_IRWXU);
-    file_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
-    if (!file_.is_open()) fail_with_errno("cannot write");
-    // Without locks, two writers only do some files twice.
-    while (::flock(file_.number(), LOCK_EX) != 0 && errno == EINTR) {
-    }
+    do {  // A compaction may replace the file while this process waits for it.
+      file_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
+      if (!file_.is_open()) fail_with_errno("cannot write");
+    } while (!lock_at(file_, path_, LOCK_EX));
   });
 }
 
-void JournalWriter::append(Record record) {
-  record.written = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  std::string lines = to_text(to_json(record), -1);
+void JournalWriter::append(const Record& record) {
+  const i64 now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  std::string lines = to_text(to_json(record, now), -1);
   const std::scoped_lock lock(mutex_);
   naming_failures(path_, [&] {
     if (!std::exchange(started_, false)) {
       const Json start{{"journal", journal_version},
-                       {"settings", Json::parse(record.settings)},
-                       {"vouchers", record.lists_fingerprint}};
+                       {"settings", Json::parse(record.run->options)},
+                       {"vouchers", record.run->lists_fingerprint}};
       std::string last(1, '\n');
       if (const auto size = static_cast<u64>(file_.status().st_size); size > 0) file_.read_at(size - 1, last);
       lines = fmt::format("{}{}{}", last == "\n" ? "" : "\n", to_text(start, -1), lines);
@@ -201,11 +262,12 @@ void JournalWriter::append(Record record) {
   });
 }
 
-void JournalWriter::sync() const {
+void JournalWriter::close() {
   naming_failures(path_, [&] {
     if (::fsync(file_.number()) != 0) fail_with_errno("cannot write");
     sync_directory(std::string(directory_of(path_)));
   });
+  file_ = Descriptor();
 }
 
 }  // namespace canon

@@ -1,11 +1,12 @@
 // What a batch has done: JSON lines under DEST/.canon-batch, one file for each shard. docs/guide/batch.md gives the
 // fields.
 //
-// A file is only ever appended to, so a kill can tear its last line and nothing else. A line that does not parse is
-// passed over, which at worst does a file again. Each run starts with a line of its settings, which hold for the
-// records after it.
+// A file is appended to, or replaced as a whole, so a kill can tear its last line and nothing else. A line that does
+// not parse is passed over, which at worst does a file again. Each run starts with a line of its settings, which hold
+// for the records after it.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <unordered_map>
 
@@ -39,6 +40,11 @@ struct FileFingerprint {
   bool operator==(const FileFingerprint&) const = default;
 };
 
+struct RunSettings {
+  std::string options;            // from settings_of
+  std::string lists_fingerprint;  // stands for the digests and signatures that SRC held
+};
+
 struct Record {
   struct Remark {
     std::string kind;
@@ -59,8 +65,7 @@ struct Record {
   std::string error;    // There is no output then.
   bool is_bad = false;  // The input is corrupt, and was copied as it is.
 
-  std::string settings;           // of its run
-  std::string lists_fingerprint;  // stands for the digests and signatures that SRC held in its run
+  std::shared_ptr<const RunSettings> run;
 };
 
 // JSON holds only Unicode, so other bytes are escaped, in a way that keeps two names apart.
@@ -68,9 +73,16 @@ std::string journal_name(std::string_view name);
 // All that decides about an output's bytes, as JSON text.
 std::string settings_of(const FormOptions& form_options);
 
-// The latest record of each name, from all shards. Throws Failure for a journal of a later version.
 using Records = std::unordered_map<std::string, Record>;
-Records read_journals(const std::string& destination);
+struct Journals {
+  Records records;   // the latest of each name, from all shards
+  u64 outdated = 0;  // the number of all other records
+};
+// Throws Failure for a journal of a later version.
+Journals read_journals(const std::string& destination);
+
+// Drops the outdated records from each journal that no process is writing, and deletes one that has no others.
+void compact_journals(const std::string& destination);
 
 // Threads may share it.
 class JournalWriter {
@@ -79,8 +91,9 @@ class JournalWriter {
   // A private journal does not show other users the names in a private directory.
   JournalWriter(const std::string& destination, Shard shard, bool is_private);
 
-  void append(Record record);
-  void sync() const;
+  void append(const Record& record);
+  // Syncs the journal, and leaves it to other processes.
+  void close();
 
  private:
   std::string path_;

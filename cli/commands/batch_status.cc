@@ -90,7 +90,7 @@ void print_summary(const Summary& summary, bool verbose) {
 }  // namespace
 
 Status show_batch_status(const Arguments& arguments) {
-  const Records records = read_journals(arguments.operands.back());
+  const Records records = read_journals(arguments.operands.back()).records;
   Summary summary;
   for (const auto& [name, record] : records) summary.add(record);
   if (arguments.operands.size() > 1) summary.pending = count_pending(arguments.operands[0], records);

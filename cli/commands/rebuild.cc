@@ -44,9 +44,9 @@ Status run(const Arguments& arguments) {
   try {
     Builder builder(request);
     reporting.require_directories();  // By now, the directory of --keep exists.
-    const Rebuilt result = rebuild(builder, most_builds, policy, [&](Report& report) {
-      if (const Baseline* baseline = reporting.baseline_for(report, policy))
-        accept_known_differences(*baseline, policy, report);
+    const Rebuilt result = rebuild(builder, most_builds, policy, [&](Report& report, const Policy& used) {
+      if (const Baseline* baseline = reporting.baseline_for(report, used))
+        accept_known_differences(*baseline, used, report);
     });
     const Status status = reporting.publish(result.report);
     return result.failure ? explain_failure(*result.failure) : status;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/engine/statistics.h"
 #include "support/os/file.h"
 #include "support/os/parallel.h"
 #include "support/text/text.h"
@@ -31,6 +32,7 @@ constexpr NumberOption max_depth_option{
     {"max-depth", 0, "N", "Refuse containers nested deeper than this (default: 32)"}, 0, deepest};
 constexpr SizeOption max_size_option{
     {"max-size", 0, "SIZE", "Refuse an artifact that unpacks to more than this (default: 64G)"}};
+constexpr Flag stats_option{"stats", 0, "Print the time and the counts of each pass to standard error"};
 constexpr NumberOption jobs_option{{"jobs", 'j', "N", "Use this many threads (default: all cores)"}, 0, UINT16_MAX};
 constexpr NumberOption epoch_option{
     {"epoch", 0, "SECONDS",
@@ -58,6 +60,8 @@ constexpr NumberOption keep_layers_option{
     0,
     UINT16_MAX};
 
+Statistics statistics;
+
 Policy shared_policy(const Arguments& arguments, Profile profile, int usual_form = current_form) {
   set_jobs(static_cast<unsigned>(arguments.get(jobs_option).value_or(0)));
   const auto form = static_cast<int>(arguments.get(form_option).value_or(usual_form));
@@ -73,6 +77,7 @@ Policy shared_policy(const Arguments& arguments, Profile profile, int usual_form
   policy.max_depth = static_cast<unsigned>(arguments.get(max_depth_option).value_or(policy.max_depth));
   policy.max_size = arguments.get(max_size_option).value_or(policy.max_size);
   policy.max_members = arguments.get(max_members_option).value_or(policy.max_members);
+  if (arguments.has(stats_option)) policy.statistics = &statistics;
   policy.build_root = arguments.get(build_root_option).value_or(environment("RPM_BUILD_ROOT").value_or(""));
   return policy;
 }
@@ -110,6 +115,7 @@ std::vector<Option> with_shared_options(std::vector<Option> own) {
                             max_depth_option,
                             max_size_option,
                             jobs_option,
+                            stats_option,
                             quiet_option,
                             verbose_option,
                             json_option,
@@ -138,6 +144,19 @@ std::vector<Option> with_writing_options(std::vector<Option> own) {
                             strict_option,
                         });
   return with_shared_options(std::move(own));
+}
+
+std::string statistics_table(const Arguments& arguments) {
+  if (!arguments.has(stats_option)) return "";
+  std::vector<std::pair<std::string, Statistics::Row>> rows(statistics.rows().begin(), statistics.rows().end());
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second.time; });
+  std::string table =
+      fmt::format("{:<30} {:>9} {:>9} {:>9} {:>9}\n", "pass or step", "seconds", "runs", "changed", "declined");
+  for (const auto& [name, row] : rows) {
+    table += fmt::format("{:<30} {:>9.3f} {:>9}", name, std::chrono::duration<double>(row.time).count(), row.runs);
+    table += name.ends_with(')') ? "\n" : fmt::format(" {:>9} {:>9}\n", row.changed, row.declined);
+  }
+  return table;
 }
 
 std::vector<std::string> idle_excludes(const Policy& policy) {

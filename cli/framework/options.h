@@ -21,6 +21,9 @@ std::vector<Option> limit_options();
 // The shared options, with those of the commands that write artifacts in between.
 std::vector<Option> with_writing_options(std::vector<Option> own);
 
+// What --stats prints once the command has run. Empty without that option.
+std::string statistics_table(const Arguments& arguments);
+
 std::vector<std::string> comma_separated(const Arguments& arguments, const ListOption& option);
 // Throws Failure when SOURCE_DATE_EPOCH is no time.
 std::optional<i64> epoch_from_environment();

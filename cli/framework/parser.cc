@@ -91,7 +91,9 @@ Status parse_and_run(std::vector<std::string> words) {
   }
   if (program) arguments.operands = arguments.operands.empty() ? *program : std::vector<std::string>();
   check_operands(command, arguments);
-  return command.run(arguments);
+  const Status status = command.run(arguments);
+  std::fputs(statistics_table(arguments).c_str(), stderr);
+  return status;
 }
 
 }  // namespace

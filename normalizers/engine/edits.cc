@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/bytes/spool.h"
 #include "support/digest.h"
 
 namespace canon {
@@ -25,7 +26,7 @@ void Edits::track_each(const Field& field, size_t count, const NameOf& name_of,
     items[i] = {detail_ == Detail::values ? Value(name_of(i)).hash() : 0, value_of(i).hash(), 0};
   edit();
   for (size_t i = 0; i < count; ++i) items[i].after = value_of(i).hash();
-  add(field, Kind::value, std::move(items));
+  add(field, Kind::value, items);
 }
 
 void Edits::reorder(const Field& field, std::span<const size_t> order, const NameOf& name_of) {
@@ -34,20 +35,31 @@ void Edits::reorder(const Field& field, std::span<const size_t> order, const Nam
   for (size_t position = 0; position < order.size(); ++position)
     items[position] = {detail_ == Detail::values ? Value(name_of(order[position])).hash() : 0, order[position],
                        position};
-  add(field, Kind::order, std::move(items));
+  add(field, Kind::order, items);
 }
 
 void Edits::reencode(const Field& field, const Value& settings) {
   if (detail_ != Detail::nothing) add(field, Kind::encoding, {{0, settings.hash(), 0}});
 }
 
-void Edits::add(const Field& field, Kind kind, std::vector<Item> items) {
+void Edits::add(const Field& field, Kind kind, const std::vector<Item>& items) {
   Record& record = records_.emplace_back(Record{pass_, field, kind});
   record.has_changed =
       kind != Kind::encoding && std::ranges::any_of(items, [](const Item& item) { return item.before != item.after; });
   if (detail_ != Detail::values) return;
-  std::ranges::stable_sort(items, {}, &Item::member);
-  record.items = std::move(items);
+  Spool spool;
+  spool.write({reinterpret_cast<const char*>(items.data()), items.size() * sizeof(Item)});
+  record.items = spool.finish();
+}
+
+std::vector<Edits::Item> Edits::items_of(const Record& record) {
+  std::vector<Item> items(record.items.size() / sizeof(Item));
+  record.items.read(0, {reinterpret_cast<char*>(items.data()), record.items.size()});
+  return items;
+}
+
+bool Edits::has_changes_by(std::string_view pass) const {
+  return std::ranges::any_of(records_, [&](const Record& record) { return record.pass == pass && record.has_changed; });
 }
 
 std::set<std::string_view> Edits::changing_passes() const {
@@ -65,8 +77,14 @@ std::string_view Edits::reencoding_pass() const {
 
 // Only the members that both files have are compared.
 bool Edits::removes_difference(const Record& a, const Record& b, bool outputs_are_equal) {
+  if (!a.has_changed && !b.has_changed && a.kind == Kind::value) return false;
+  std::vector<Item> in_a = items_of(a);
+  std::vector<Item> in_b = items_of(b);
+  if (!std::ranges::equal(in_a, in_b, {}, &Item::member, &Item::member)) {
+    for (std::vector<Item>* items : {&in_a, &in_b}) std::ranges::stable_sort(*items, {}, &Item::member);
+  }
   std::vector<std::pair<u64, u64>> old_positions;
-  for (auto x = a.items.begin(), y = b.items.begin(); x != a.items.end() && y != b.items.end();) {
+  for (auto x = in_a.begin(), y = in_b.begin(); x != in_a.end() && y != in_b.end();) {
     if (x->member != y->member) {
       ++(x->member < y->member ? x : y);
       continue;

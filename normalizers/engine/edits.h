@@ -67,6 +67,7 @@ class Edits {
   // writer shows whether that changes any byte, so the pass also stands for a change that no other value accounts for.
   void reencode(const Field& field, const Value& settings = Value());
 
+  bool has_changes_by(std::string_view pass) const;
   std::set<std::string_view> changing_passes() const;
   // Empty when no pass has called `reencode`.
   std::string_view reencoding_pass() const;
@@ -86,10 +87,11 @@ class Edits {
     Field field;
     Kind kind;
     bool has_changed = false;
-    std::vector<Item> items = {};  // sorted by member; only with Detail::values
+    Blob items = {};  // in scratch data; only with Detail::values
   };
 
-  void add(const Field& field, Kind kind, std::vector<Item> items);
+  void add(const Field& field, Kind kind, const std::vector<Item>& items);
+  static std::vector<Item> items_of(const Record& record);
   static bool removes_difference(const Record& a, const Record& b, bool outputs_are_equal);
 
   Detail detail_;

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "normalizers/engine/large_archives.h"
 #include "normalizers/engine/part_tree.h"
 #include "normalizers/engine/registry.h"
+#include "normalizers/engine/statistics.h"
 #include "normalizers/linked/debug_families.h"
 #include "normalizers/linked/link_rules.h"
 #include "support/os/parallel.h"
@@ -32,7 +34,9 @@ struct WholeRefusal : std::exception {
 
 class Engine {
  public:
-  explicit Engine(const Policy& policy) : policy_(policy), budget_(policy.max_size, policy.max_members) {}
+  explicit Engine(const Policy& policy) : policy_(policy), budget_(policy.max_size, policy.max_members) {
+    if (policy.keep_nodes) budget_.call_before_many_members([this] { turn_.wait(); });
+  }
 
   Node visit(const Blob& input, const Inherited& inherited) {
     const Place& place = inherited.place;
@@ -63,7 +67,7 @@ class Engine {
       node.restore(std::move(why));
       node.has_enabled_passes = false;
       node.document = nullptr;
-      node.parts.clear();
+      node.parts = {};
     };
     try {
       rewrite(node, inherited, {policy_, place.name, role, place.new_build_ids});
@@ -79,7 +83,14 @@ class Engine {
     } catch (const WholeRefusal& refusal) {
       give_up(refusal.notice);
     }
+    if (node.document && node.parts.size() >= many_members)
+      node.document = if_readable([&] { return spool_description(*node.document, policy_); }).value_or(node.document);
     return node;
+  }
+
+  auto timed(const Node& node, std::string_view step, const auto& work) const {
+    const Statistics::Run run(policy_.statistics, node.handler->name, step);
+    return work();
   }
 
   bool has_enabled_pass(const std::vector<PassInfo>& passes) const {
@@ -109,7 +120,7 @@ class Engine {
 
   Context context_for(Node& node, const Document& document, const Inherited& inherited) const {
     const Place& place = inherited.place;
-    if (policy_.record_applied_passes) node.edits = Edits(Edits::Detail::passes);
+    if (policy_.record_applied_passes || policy_.statistics != nullptr) node.edits = Edits(Edits::Detail::passes);
     if (policy_.keep_nodes) node.edits = Edits(Edits::Detail::values);
     const std::optional<Refusal> signature = document.find_signature_on_parts(policy_);
     if (signature)
@@ -132,37 +143,41 @@ class Engine {
     const Handler& handler = *node.handler;
     const Place& place = inherited.place;
     const Blob input = node.input.loaded_if_small();
-    const std::shared_ptr<Document> document = handler.read(input, origin, budget_);
+    const std::shared_ptr<Document> document =
+        timed(node, "reading", [&] { return handler.read(input, origin, budget_); });
     node.format = document->format();
     if (!passes_filter(node.format, inherited)) {
       node = Node::unchanged(place.name, node.input);
       return;
     }
     DerivedValues derived;
-    const std::optional<Notice> refusal = find_refusal(*document, derived, place.location);
+    const std::optional<Notice> refusal =
+        timed(node, "checking", [&] { return find_refusal(*document, derived, place.location); });
     const bool keeps_parts = policy_.keep_nodes && handler.is_container;
     // A refused container is still worked through when a difference inside it may need explaining.
     if (refusal && !keeps_parts) return node.restore(*refusal);
     const Context context = context_for(node, *document, inherited);
     const HeldBack held_back =
         handler.is_container ? visit_parts(node, document->parts(context), inherited, context.clock) : HeldBack();
-    run_passes(node, *document, context, place.location, held_back);
+    const bool is_discarded = policy_.discards_output && inherited.depth == 0 && handler.is_container;
+    run_passes(node, *document, context, place.location, held_back, is_discarded);
     if (!handler.is_container) node.files_with_new_ids = node.changed_build_ids.size();
     derived.start_updating();
-    document->derive(derived);
+    if (!is_discarded) timed(node, "updating", [&] { document->derive(derived); });
     if (keeps_parts) node.document = document;
     if (refusal) {
       node.has_enabled_passes = false;
       return node.restore(*refusal);
     }
-    const Blob output = handler.is_read_only ? input : document->write();
+    const Blob output =
+        handler.is_read_only || is_discarded ? input : timed(node, "writing", [&] { return document->write(); });
     if (output == input) return node.applied.clear();
     if (const Handler* now =
             handler.is_container ? nullptr : find_handler(output, place.name, policy_.form, origin.role);
         now != nullptr && now != &handler) {
       throw Unsupported(fmt::format("the result would be detected as a {} file", now->name));
     }
-    document->confirm(input, output);
+    timed(node, "confirming", [&] { document->confirm(input, output); });
     node.output = output;
     node.applied.merge(node.edits.changing_passes());
     if (node.applied.empty() && !node.edits.reencoding_pass().empty())
@@ -170,16 +185,19 @@ class Engine {
   }
 
   void run_passes(Node& node, Document& document, const Context& context, const Location& location,
-                  const HeldBack& held_back) const {
+                  const HeldBack& held_back, bool is_discarded) const {
     const std::vector<PassInfo> passes = document.passes();
     for (size_t i = 0; i < passes.size(); ++i) {
-      if (!policy_.runs(passes[i])) continue;
-      node.has_enabled_passes = true;
       const std::string_view pass = passes[i].name;
+      const std::string_view kind = pass.substr(without_extension(pass).size());
+      if (!policy_.runs(passes[i]) || (is_discarded && kind == ".encoding")) continue;
+      node.has_enabled_passes = true;
       node.edits.start(pass);
-      const auto held = held_back.find(pass.substr(without_extension(pass).size()));
-      if (const std::optional<Refusal> declined = held != held_back.end() ? held->second : document.run(i, context))
-        node.add_own_notice({Notice::Kind::declined, location, declined->reason, declined->hint, pass});
+      Statistics::Run run(policy_.statistics, pass);
+      const auto held = held_back.find(kind);
+      const std::optional<Refusal> declined = held != held_back.end() ? held->second : document.run(i, context);
+      if (declined) node.add_own_notice({Notice::Kind::declined, location, declined->reason, declined->hint, pass});
+      run.set_outcome(node.edits.has_changes_by(pass), declined.has_value());
     }
   }
 
@@ -223,10 +241,11 @@ class Engine {
       const Place place{tree.location_for_patterns(i),
                         list[i].name.empty() ? without_extension(outer.place.name) : list[i].name, &scope, new_ids};
       Node result = visit_part(list[i], {place, clock, outer.depth + 1, !list[i].name.empty(), false, passes_ids_on});
+      result.is_packed = list[i].is_packed;
       links.plan().record(i, result.input, result.output);
       return result;
     };
-    // Most parts are plain files, of which nothing needs to be kept.
+    // Most parts are plain files, which need no node.
     std::vector<std::unique_ptr<Node>> results(list.size());
     std::vector<bool> is_in_family(list.size());
     const NewBuildIds* given_ids = outer.passes_ids_on ? outer.place.new_build_ids : nullptr;
@@ -243,17 +262,18 @@ class Engine {
       for (size_t i = 0; i < files.size(); ++i) results[files[i].entry] = std::make_unique<Node>(std::move(nodes[i]));
     });
     links.visit_all([&](size_t i) {
-      if (list[i].content == nullptr || list[i].use == Part::Use::alias || is_in_family[i]) return;
+      if (!list[i].is_visited() || is_in_family[i]) return;
       Node result = normalize(i, given_ids, false);
-      const bool is_needed = policy_.keep_nodes || result.handler != nullptr || result.changed() ||
-                             result.is_relinked || !result.notices.empty();
-      results[i] = is_needed ? std::make_unique<Node>(std::move(result)) : nullptr;
+      results[i] = result.is_plain() ? nullptr : std::make_unique<Node>(std::move(result));
     });
     // This reads the parts as they were, so it comes before their contents are replaced.
     Renames renames{parts.labels_build_ids || !parts.rename ? BuildIdChanges() : links.build_id_labels(),
                     [&](size_t i, std::string_view text) { return links.plan().renamed(i, text); }};
-    const bool has_renamable = label_parts(node, links, renames, results);
+    const bool has_renamable = label_parts(node, list, links, renames, results);
+    if (policy_.keep_nodes) node.parts.reserve(list.size());
     for (size_t i = 0; i < list.size(); ++i) {
+      if (!results[i] && policy_.keep_nodes && list[i].is_visited())
+        node.parts.add_plain(list[i].name, *list[i].content);
       if (!results[i]) continue;
       if (results[i]->handler != nullptr && !results[i]->handler->is_container) {
         node.changed_build_ids.insert(results[i]->changed_build_ids.begin(), results[i]->changed_build_ids.end());
@@ -268,8 +288,8 @@ class Engine {
   }
 
   // Returns whether a digest or an id may stand in some name.
-  bool label_parts(Node& node, Links& links, const Renames& renames,
-                   const std::vector<std::unique_ptr<Node>>& results) const {
+  bool label_parts(Node& node, const std::vector<Part>& list, Links& links, const Renames& renames,
+                   std::vector<std::unique_ptr<Node>>& results) const {
     const auto has_renamable = [](const Plan::Group* group) { return !group->renamable.empty(); };
     if (renames.build_ids.empty() && std::ranges::none_of(links.plan().groups(), has_renamable)) return false;
     for (size_t i = 0; i < results.size() && policy_.keep_nodes; ++i) {
@@ -277,6 +297,8 @@ class Engine {
       std::string label = with_new_build_id(links.plan().labelled(i, name), renames.build_ids);
       if (label == name) continue;
       node.labelled_members.insert({std::string(name), renames.apply(i, name)});
+      if (!results[i] && list[i].is_visited())
+        results[i] = std::make_unique<Node>(Node::unchanged(name, *list[i].content));
       if (results[i]) results[i]->label = std::move(label);
     }
     return true;
@@ -287,11 +309,11 @@ class Engine {
     if (result.has_enabled_passes && parts.mark_normalized) parts.mark_normalized(index);
     node.notices.insert(node.notices.end(), result.notices.begin(), result.notices.end());
     node.applied.insert(result.applied.begin(), result.applied.end());
-    result.is_packed = parts.list[index].is_packed;
-    if (policy_.keep_nodes) node.parts.push_back(std::move(result));
+    if (policy_.keep_nodes) node.parts.add(std::move(result));
   }
 
   const Policy& policy_;
+  Turn turn_;
   SizeBudget budget_;
 };
 

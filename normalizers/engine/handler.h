@@ -7,21 +7,26 @@
 
 namespace canon {
 
-// A file that has been read, with the flavors that it has.
-class Document {
+// What it takes to explain a file once it is written.
+class Described {
  public:
-  Document() = default;
-  Document(const Document&) = delete;
-  Document& operator=(const Document&) = delete;
-  virtual ~Document() = default;
+  Described() = default;
+  Described(const Described&) = delete;
+  Described& operator=(const Described&) = delete;
+  virtual ~Described() = default;
 
+  virtual Description describe(const Policy& policy) const = 0;
+  virtual std::optional<i64> own_date() const = 0;
+};
+
+// A file that has been read, with the flavors that it has.
+class Document : public Described {
+ public:
   virtual std::string_view format() const = 0;
   // In the order in which they run.
   virtual std::vector<PassInfo> passes() const = 0;
   virtual std::optional<Refusal> run(size_t pass, const Context& context) = 0;
   virtual Blob write() const = 0;
-  virtual Description describe(const Policy& policy) const = 0;
-  virtual std::optional<i64> own_date() const = 0;
   virtual void derive(DerivedValues& derived) = 0;
   virtual void confirm(const Blob& input, const Blob& output) const = 0;
 

@@ -29,11 +29,35 @@ std::string_view Notice::kind_name() const {
   return std::array{"declined", "malformed", "stale", "bug"}.at(static_cast<size_t>(kind));
 }
 
+void PartNodes::add(Node part) {
+  add_plain(part.name, part.input);
+  if (!part.is_plain()) parts_.back().node = std::make_shared<const Node>(std::move(part));
+}
+
+void PartNodes::add_plain(std::string_view name, Blob content) {
+  parts_.push_back({names_.append(name).size(), std::move(content), nullptr});
+}
+
+std::string_view PartNodes::name(size_t part) const {
+  const size_t start = part > 0 ? parts_[part - 1].name_end : 0;
+  return std::string_view(names_).substr(start, parts_[part].name_end - start);
+}
+
+std::shared_ptr<const Node> PartNodes::at(size_t part) const {
+  const Stored& stored = parts_[part];
+  return stored.node ? stored.node : std::make_shared<const Node>(Node::unchanged(name(part), stored.content));
+}
+
 Node Node::unchanged(std::string_view name, const Blob& bytes) {
   Node node;
   node.name = name;
   node.input = node.output = bytes;
   return node;
+}
+
+bool Node::is_plain() const {
+  return handler == nullptr && !changed() && notices.empty() && label.empty() && !without_values && !is_relinked &&
+         !excluded && !is_packed && !follows_members;
 }
 
 const Notice* Node::refusal() const { return own_notices > 0 && notices[0].pass.empty() ? notices.data() : nullptr; }

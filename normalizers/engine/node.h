@@ -25,6 +25,31 @@ struct Notice {
   std::string_view kind_name() const;
 };
 
+struct Node;
+
+// The nodes of a container's parts. Most parts are plain files, of which only the name and the bytes are stored.
+class PartNodes {
+ public:
+  void reserve(size_t count) { parts_.reserve(count); }
+  void add(Node part);
+  void add_plain(std::string_view name, Blob content);
+
+  size_t size() const { return parts_.size(); }
+  std::string_view name(size_t part) const;
+  std::shared_ptr<const Node> at(size_t part) const;
+  // Null for a plain file.
+  const Node* find_unusual(size_t part) const { return parts_[part].node.get(); }
+
+ private:
+  struct Stored {
+    size_t name_end;
+    Blob content;
+    std::shared_ptr<const Node> node;
+  };
+  std::vector<Stored> parts_;
+  std::string names_;
+};
+
 struct Node {
   std::string name;  // within its container
   const Handler* handler = nullptr;
@@ -42,8 +67,8 @@ struct Node {
 
   // These need Policy::keep_nodes. A file without parts keeps no document, since reading it again is cheap.
   Edits edits;
-  std::shared_ptr<const Document> document;  // after the passes
-  std::vector<Node> parts;
+  std::shared_ptr<const Described> document;  // after the passes
+  PartNodes parts;
   std::string label;                       // its name with labels for digests and ids, if it has any
   std::set<std::string> labelled_members;  // the old and new names of such entries of this container
   std::optional<Blob> without_values;      // a list, without what it records about other files
@@ -53,6 +78,8 @@ struct Node {
 
   static Node unchanged(std::string_view name, const Blob& bytes);
   bool changed() const { return input.identity() != output.identity(); }
+  // Whether `unchanged` would make the same node.
+  bool is_plain() const;
   // Whether the file itself was left as it was, and why.
   const Notice* refusal() const;
 

@@ -30,6 +30,7 @@ struct Part {
   std::string_view kept_because = {};  // why ship may not change it, which is reported if passes would
   bool is_packed = false;              // `content` is compressed in a way that canon does not know.
 
+  bool is_visited() const { return content != nullptr && use != Use::alias; }
   bool can_change(const Policy& policy) const {
     return use != Use::opaque &&
            (!policy.preserves_signed() || (use != Use::covered_by_signature && kept_because.empty()));

@@ -44,10 +44,9 @@ struct FormOptions {
   std::set<Location> excluded_files;  // Only verify sets these, to check what a baseline accepts.
   std::string build_root;
   PathMap path_map;
-  bool skips_compression = false;  // Only audit sets this, since it keeps no output.
 
   // Whether streams are stored instead of compressed.
-  bool stores() const { return profile == Profile::compare || skips_compression; }
+  bool stores() const { return profile == Profile::compare; }
   // Whether a file stays as it is when a signature or a known digest covers it.
   bool preserves_signed() const { return profile == Profile::ship; }
   // Whether an excluded member is emptied instead of left alone.
@@ -74,10 +73,14 @@ struct Limits {
   u64 max_members = 5'000'000;
 };
 
+class Statistics;
+
 // What the engine notes down, at some cost.
 struct Recording {
   bool record_applied_passes = false;  // Fill in Node::applied.
   bool keep_nodes = false;             // Fill in what it takes to explain a difference.
+  bool discards_output = false;        // The outermost container is neither compressed nor written.
+  Statistics* statistics = nullptr;
 };
 
 struct Policy : FormOptions, Limits, Recording {

@@ -20,22 +20,17 @@ struct Attribute {
   std::string_view text;  // with its continuations and line ending
 };
 
-struct Section {
-  std::vector<Attribute> attributes;
-  std::string_view text;  // with the blank line after it
-};
-
-Section take_section(std::string_view& rest) {
-  Section section{{}, rest};
+// Removes the first section from `rest`, and returns it with the blank line after it.
+std::string_view take_section(std::string_view& rest, const std::function<void(const Attribute&)>& visit) {
+  const std::string_view section = rest;
   while (!rest.empty()) {
     const std::string_view start = rest;
     const std::string_view line = take_java_line(rest);
     if (line[0] == '\r' || line[0] == '\n') break;
     while (rest.starts_with(' ')) take_java_line(rest);
-    section.attributes.push_back({lower(line.substr(0, line.find(':'))), start.substr(0, start.size() - rest.size())});
+    visit({lower(line.substr(0, line.find(':'))), start.substr(0, start.size() - rest.size())});
   }
-  section.text.remove_suffix(rest.size());
-  return section;
+  return section.substr(0, section.size() - rest.size());
 }
 
 // The JVM refuses a jar whose manifest has any other kind of line. Dropping such a line would hide that.
@@ -48,39 +43,41 @@ bool is_well_formed(const Attribute& attribute) {
   return start.occurs_in(attribute.text);
 }
 
-TextSpans find_build_attributes(std::string_view manifest) {
+TextSpans find_main_attributes(std::string_view manifest, std::initializer_list<std::string_view> names) {
   std::string_view rest = without_byte_order_mark(manifest);
   TextSpans spans;
-  for (const Attribute& attribute : take_section(rest).attributes) {
-    if (is_one_of(attribute.name, {"built-by", "built-on", "built-at", "built-date", "built-time", "built-host",
-                                   "build-by", "build-user", "build-host", "build-date", "build-date-utc", "build-time",
-                                   "build-timestamp", "bnd-lastmodified", "implementation-build-date"}) &&
-        is_well_formed(attribute)) {
-      spans.push_back(attribute.text);
-    }
-  }
+  take_section(rest, [&](const Attribute& attribute) {
+    if (is_one_of(attribute.name, names) && is_well_formed(attribute)) spans.push_back(attribute.text);
+  });
   return spans;
+}
+
+TextSpans find_build_attributes(std::string_view manifest) {
+  return find_main_attributes(
+      manifest, {"built-by", "built-on", "built-at", "built-date", "built-time", "built-host", "build-by", "build-user",
+                 "build-host", "build-date", "build-date-utc", "build-time", "build-timestamp", "bnd-lastmodified",
+                 "implementation-build-date"});
 }
 
 // A section that holds only a name and digests goes as a whole.
 TextSpans find_digests(std::string_view manifest) {
   std::string_view rest = without_byte_order_mark(manifest);
-  take_section(rest);
+  take_section(rest, [](const Attribute&) {});
   TextSpans spans;
   while (!rest.empty()) {
-    const Section section = take_section(rest);
     const size_t before = spans.size();
-    for (const Attribute& attribute : section.attributes) {
+    size_t attributes = 0;
+    bool starts_with_name = false;
+    const std::string_view section = take_section(rest, [&](const Attribute& attribute) {
+      if (attributes++ == 0) starts_with_name = attribute.name == "name" && is_well_formed(attribute);
       const bool names_hash = attribute.name.starts_with("sha") || attribute.name.starts_with("md");
       if (names_hash && attribute.name.ends_with("-digest") && is_well_formed(attribute))
         spans.push_back(attribute.text);
-    }
+    });
     const size_t digests = spans.size() - before;
-    if (digests == 0 || digests + 1 != section.attributes.size() || section.attributes[0].name != "name" ||
-        !is_well_formed(section.attributes[0]))
-      continue;
+    if (digests == 0 || digests + 1 != attributes || !starts_with_name) continue;
     spans.resize(before);
-    spans.push_back(section.text);
+    spans.push_back(section);
   }
   return spans;
 }
@@ -105,13 +102,7 @@ void drop_build_attributes(std::string& manifest, Edits& edits) {
 }
 
 TextSpans find_package_lists(std::string_view manifest) {
-  std::string_view rest = without_byte_order_mark(manifest);
-  TextSpans spans;
-  for (const Attribute& attribute : take_section(rest).attributes) {
-    if (is_one_of(attribute.name, {"export-package", "import-package", "private-package"}) && is_well_formed(attribute))
-      spans.push_back(attribute.text);
-  }
-  return spans;
+  return find_main_attributes(manifest, {"export-package", "import-package", "private-package"});
 }
 
 void sort_package_lists(std::string& manifest, Edits& edits) {

@@ -186,7 +186,7 @@ class DigestIndex::Scanner {
     const Parts parts = document->parts({policy_, no_edits, policy_.clock(), file.name});
     if (policy_.runs(own_checksums_pass) && is_artifact_with_lists(PartTree(parts, file.location, policy_))) return;
     for (const Part& part : parts.list) {
-      if (part.content == nullptr || part.use == Part::Use::alias || is_compressed_documentation(part.name)) continue;
+      if (!part.is_visited() || is_compressed_documentation(part.name)) continue;
       const bool is_named = !part.name.empty();
       search({*part.content, is_named ? std::string_view(part.name) : without_extension(file.name),
               is_named ? fmt::format("{} in {}", part.name, file.shown_name) : file.shown_name,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "normalizers/engine/format.h"
+#include "support/permute.h"
 
 namespace canon {
 
@@ -28,14 +29,6 @@ Ordering order_entries(const std::vector<SortKey>& entries);
 // A directory that comes after something in it. dpkg and the kernel create no missing directories, so they cannot
 // unpack such an archive, and sorting would hide that.
 std::optional<Refusal> find_late_directory(const std::vector<SortKey>& entries);
-
-template <class T>
-void permute(std::vector<T>& items, const std::vector<size_t>& order) {
-  std::vector<T> permuted;
-  permuted.reserve(order.size());
-  for (const size_t index : order) permuted.push_back(std::move(items[index]));
-  items = std::move(permuted);
-}
 
 // "file", "directory" and so on.
 Field type_field(u64 mode, std::string_view path);

@@ -37,14 +37,12 @@ i64 latest_meaning(const WrittenDate& date) {
 
 void erase_spans(std::string& text, const TextSpans& spans) {
   if (spans.empty()) return;
-  std::string kept;
-  size_t at = 0;
-  for (const std::string_view stamp : spans) {
-    const auto start = static_cast<size_t>(stamp.data() - text.data());
-    kept.append(text, at, start - at);
-    at = start + stamp.size();
+  auto end = text.begin() + (spans[0].data() - text.data());  // of what is kept so far
+  for (size_t i = 0; i < spans.size(); ++i) {
+    const char* next = i + 1 < spans.size() ? spans[i + 1].data() : std::string_view(text).end();
+    end = std::copy(spans[i].end(), next, end);
   }
-  text = std::move(kept.append(text, at));
+  text.erase(end, text.end());
 }
 
 }  // namespace
@@ -89,7 +87,12 @@ std::string_view take_java_line(std::string_view& rest) {
 
 void track_spans(Edits& edits, const Edits::Field& field, const std::function<TextSpans()>& find,
                  const Edits::Edit& edit) {
-  edits.track(field, [&] { return Edits::Value(join(find(), "\n")); }, edit);
+  const auto all_spans = [&] {
+    Edits::Value value;
+    for (const std::string_view span : find()) value.add(span);
+    return value;
+  };
+  edits.track(field, all_spans, edit);
 }
 
 void erase_found(std::string& text, Edits& edits, const Edits::Field& field, const std::function<TextSpans()>& find) {

@@ -21,6 +21,12 @@ endfunction()
 function(_canon_finish)
   _canon_prefix_maps(maps)
   _canon_adjust_targets("${CMAKE_SOURCE_DIR}" "${maps}")
+  # Otherwise the umask decides. CPack makes some of a package's directories, and the install script the others.
+  if(NOT CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS)
+    set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+        WORLD_EXECUTE)
+    set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS ${CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS} PARENT_SCOPE)
+  endif()
   _canon_hook_cpack()
 endfunction()
 
@@ -86,8 +92,7 @@ function(_canon_hook_cpack)
       file(APPEND "${configuration}" "
 list(APPEND CPACK_POST_BUILD_SCRIPTS [==[${directory}/normalize.cmake]==])
 if(NOT CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS)
-  set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
-      WORLD_EXECUTE)
+  set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS ${CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS})
 endif()
 ")
     endif()

@@ -9,6 +9,7 @@ namespace {
 
 constexpr u64 chunk_size = 128 * kib;
 constexpr u64 memory_budget = 64 * mib;
+constexpr u64 store_overhead = 96;  // It counts for a million small members.
 constexpr u64 small_enough_to_load = 16 * mib;
 std::atomic<u64> memory_in_use{0};
 
@@ -19,8 +20,10 @@ RawBuffer allocate(size_t size) { return std::make_unique_for_overwrite<char[]>(
 template <class Owner>
 class MemoryStore final : public Store {
  public:
-  MemoryStore(Owner owner, size_t size) : owner_(std::move(owner)), size_(size) { memory_in_use += size_; }
-  ~MemoryStore() override { memory_in_use -= size_; }
+  MemoryStore(Owner owner, size_t size) : owner_(std::move(owner)), size_(size) {
+    memory_in_use += size_ + store_overhead;
+  }
+  ~MemoryStore() override { memory_in_use -= size_ + store_overhead; }
 
   void read(u64 offset, std::span<char> into) const override {
     std::memcpy(into.data(), memory() + offset, into.size());
@@ -40,12 +43,10 @@ class ZeroStore final : public Store {
 
 class RopeStore final : public Store {
  public:
-  explicit RopeStore(const std::vector<Blob>& pieces) {
-    for (const Blob& piece : pieces) {
-      if (piece.empty()) continue;
-      ends_.push_back(size() + piece.size());
-      pieces_.push_back(piece);
-    }
+  explicit RopeStore(std::vector<Blob> pieces) : pieces_(std::move(pieces)) {
+    std::erase_if(pieces_, [](const Blob& piece) { return piece.empty(); });
+    ends_.reserve(pieces_.size());
+    for (const Blob& piece : pieces_) ends_.push_back(size() + piece.size());
   }
   u64 size() const { return ends_.empty() ? 0 : ends_.back(); }
   const std::vector<Blob>& pieces() const { return pieces_; }
@@ -103,9 +104,9 @@ Blob Blob::zeros(u64 size) {
   return {store, size};
 }
 
-Blob Blob::join(const std::vector<Blob>& pieces) {
+Blob Blob::join(std::vector<Blob> pieces) {
   if (pieces.size() == 1) return pieces[0];
-  const auto rope = std::make_shared<RopeStore>(pieces);
+  const auto rope = std::make_shared<RopeStore>(std::move(pieces));
   return rope->pieces().size() == 1 ? rope->pieces()[0] : Blob(rope, rope->size());
 }
 

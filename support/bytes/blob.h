@@ -35,7 +35,7 @@ class Blob {
   Blob(std::shared_ptr<const Store> store, u64 size) : store_(std::move(store)), size_(size) {}
 
   static Blob zeros(u64 size);
-  static Blob join(const std::vector<Blob>& pieces);
+  static Blob join(std::vector<Blob> pieces);
   // `size` bytes in memory, which `fill` must all set.
   static Blob filled(size_t size, const std::function<void(std::span<char>)>& fill);
   // Whether `size` more bytes fit in the memory that all Blobs together should use.

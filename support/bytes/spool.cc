@@ -1,85 +1,16 @@
 #include "support/bytes/spool.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <cstdlib>
-#include <map>
-#include <mutex>
-
-#include "support/os/file.h"
+#include "support/bytes/scratch.h"
 #include "support/text/text.h"
 
 namespace canon {
 namespace {
 
 constexpr u64 chunk_size = mib;
-constexpr u64 smallest_slot = 256;
-
-// Hands out slots in powers of two and reuses them, so the file grows no larger than the peak need.
-class ScratchFile {
- public:
-  static ScratchFile& instance() {
-    static ScratchFile file;
-    return file;
-  }
-
-  u64 reserve(u64 size) {
-    const std::scoped_lock lock(mutex_);
-    std::vector<u64>& slots = free_[slot_size(size)];
-    if (slots.empty()) return std::exchange(end_, end_ + slot_size(size));
-    const u64 offset = slots.back();
-    slots.pop_back();
-    return offset;
-  }
-  void release(u64 offset, u64 size) {
-    const std::scoped_lock lock(mutex_);
-    free_[slot_size(size)].push_back(offset);
-  }
-  void write(u64 offset, std::string_view bytes) const { file_.write_at(offset, bytes, cannot_write_); }
-  void read(u64 offset, std::span<char> into) const { file_.read_at(offset, into); }
-
- private:
-  ScratchFile() {
-    const std::string directory = environment("TMPDIR").value_or("/tmp");
-    cannot_write_ = fmt::format("cannot write scratch data in {} (TMPDIR chooses the directory)", directory);
-    file_ = Descriptor(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
-    if (file_.is_open()) return;
-    std::string name = directory + "/canon-XXXXXX";  // NFS has no O_TMPFILE.
-    file_ = Descriptor(::mkostemp(name.data(), O_CLOEXEC));
-    if (!file_.is_open()) fail_with_errno(cannot_write_);
-    ::unlink(name.c_str());
-  }
-  static u64 slot_size(u64 size) { return std::bit_ceil(std::max(size, smallest_slot)); }
-
-  Descriptor file_;
-  std::string cannot_write_;
-  std::mutex mutex_;
-  std::map<u64, std::vector<u64>> free_;
-  u64 end_ = 0;
-};
-
-class SlotStore final : public Store {
- public:
-  explicit SlotStore(u64 size) : size_(size), offset_(ScratchFile::instance().reserve(size)) {}
-  ~SlotStore() override { ScratchFile::instance().release(offset_, size_); }
-
-  void fill(std::string_view bytes) const { ScratchFile::instance().write(offset_, bytes); }
-  void read(u64 offset, std::span<char> into) const override { ScratchFile::instance().read(offset_ + offset, into); }
-
- private:
-  u64 size_;
-  u64 offset_;
-};
-
-Blob keep(std::string_view bytes) {
-  if (bytes.size() == chunk_size && all_zero(bytes)) return Blob::zeros(bytes.size());
-  if (Blob::memory_allows(bytes.size())) return Blob(std::string(bytes));
-  const auto slot = std::make_shared<SlotStore>(bytes.size());
-  slot->fill(bytes);
-  return {slot, bytes.size()};
-}
+// Referring to a piece takes memory, and reading it a system call each time.
+constexpr u64 largest_copied_piece = 512;
 
 }  // namespace
 
@@ -99,6 +30,10 @@ void SizeBudget::check_members(u64 count) const {
   if (!fits(members_, count, member_limit_))
     throw LimitExceeded(
         fmt::format("holds more than {} (--max-members raises the limit)", counted(member_limit_, "member")));
+}
+
+void SizeBudget::expect_members(u64 count) const {
+  if (count >= many_members && before_many_members_) before_many_members_();
 }
 
 void SizeBudget::spend_members(u64 count) {
@@ -123,7 +58,8 @@ void Spool::write(std::string_view bytes) {
 }
 
 void Spool::flush() {
-  if (!buffer_.empty()) chunks_.push_back(keep(buffer_));
+  if (buffer_.empty()) return;
+  chunks_.push_back(buffer_.size() == chunk_size && all_zero(buffer_) ? Blob::zeros(chunk_size) : keep(buffer_));
   buffer_.clear();
 }
 
@@ -138,7 +74,7 @@ void BlobBuilder::append(std::string_view bytes) {
 }
 
 void BlobBuilder::append(const Blob& blob) {
-  if (blob.empty()) return;
+  if (blob.size() <= largest_copied_piece) return append(blob.str());
   pieces_.push_back({literals_.size(), blob});
   size_ += blob.size();
 }
@@ -156,7 +92,8 @@ Blob BlobBuilder::finish() {
     used = piece.literals_before;
   }
   all.push_back(literals.from(used));
-  return Blob::join(all);
+  pieces_ = std::vector<Piece>();
+  return Blob::join(std::move(all));
 }
 
 }  // namespace canon

@@ -1,4 +1,4 @@
-// Bytes that canon produces stay in memory up to a budget. The rest goes to one unlinked file in TMPDIR.
+// Builds Blobs of any length in scratch data, and limits what an artifact may unpack to.
 #pragma once
 
 #include <atomic>
@@ -6,6 +6,9 @@
 #include "support/bytes/blob.h"
 
 namespace canon {
+
+// From here on, the memory for an archive's members outweighs the fixed buffers.
+inline constexpr u64 many_members = 65536;
 
 // Counts the bytes and the archive members that one artifact unpacks to.
 class SizeBudget {
@@ -18,6 +21,10 @@ class SizeBudget {
   // Makes a decoder stop, without an error, once it has unpacked this many bytes.
   void stop_decoding_at(u64 size) { enough_ = size; }
   bool has_enough() const { return spent_ >= enough_; }
+
+  void call_before_many_members(std::function<void()> prepare) { before_many_members_ = std::move(prepare); }
+  // A reader says that one archive has at least this many members, before it stores them.
+  void expect_members(u64 count) const;
 
   // These throw LimitExceeded.
   void check(u64 size) const;
@@ -32,7 +39,10 @@ class SizeBudget {
     if (u64 count = 0; !fits(members_, most_possible, member_limit_))
       for_each([&](const Member&) { check_members(++count); });
     std::vector<Member> members;
-    for_each([&](Member&& member) { members.push_back(std::move(member)); });
+    for_each([&](Member&& member) {
+      members.push_back(std::move(member));
+      expect_members(members.size());
+    });
     spend_members(members.size());
     return members;
   }
@@ -41,6 +51,7 @@ class SizeBudget {
   u64 limit_;
   u64 member_limit_;
   u64 enough_ = UINT64_MAX;
+  std::function<void()> before_many_members_;
   std::atomic<u64> spent_{0};
   std::atomic<u64> members_{0};
 };
@@ -60,7 +71,7 @@ class Spool {
   u64 size_ = 0;
 };
 
-// Builds a Blob from new bytes and existing Blobs, without copying the latter.
+// Builds a Blob from new bytes and existing Blobs, without copying the large ones.
 class BlobBuilder {
  public:
   void append(std::string_view bytes);

@@ -9,17 +9,20 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "support/bytes/cached_store.h"
 #include "support/text/path.h"
 
 namespace canon {
 namespace {
 
-class FileStore final : public Store {
+class FileStore final : public CachedStore {
  public:
-  explicit FileStore(std::shared_ptr<const Descriptor> descriptor) : descriptor_(std::move(descriptor)) {}
-  void read(u64 offset, std::span<char> into) const override { descriptor_->read_at(offset, into); }
+  FileStore(std::shared_ptr<const Descriptor> descriptor, u64 bytes)
+      : CachedStore(bytes), descriptor_(std::move(descriptor)) {}
 
  private:
+  void read_uncached(u64 offset, std::span<char> into) const override { descriptor_->read_at(offset, into); }
+
   std::shared_ptr<const Descriptor> descriptor_;
 };
 
@@ -101,7 +104,8 @@ InputFile::InputFile(const std::string& path)
   if (!descriptor_->is_open()) fail_with_errno("cannot open");
   status_ = descriptor_->status();
   if (!S_ISREG(status_.st_mode)) throw Failure("not a regular file");
-  content_ = Blob(std::make_shared<FileStore>(descriptor_), static_cast<u64>(status_.st_size));
+  const auto size = static_cast<u64>(status_.st_size);
+  content_ = Blob(std::make_shared<FileStore>(descriptor_, size), size);
 }
 
 bool InputFile::is_still_at(const std::string& path) const { return is_unchanged(path, status_); }

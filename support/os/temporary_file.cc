@@ -17,17 +17,6 @@ namespace {
 constexpr std::string_view prefix = ".canon-";
 constexpr std::string_view suffix = ".tmp";
 
-// Locks `file` and says whether `path` still names it. A file system without locks counts as granting them.
-bool lock_at(const Descriptor& file, const std::string& path, int how) {
-  while (::flock(file.number(), how) != 0) {
-    if (errno == EWOULDBLOCK) return false;
-    if (errno != EINTR) break;
-    fail_if_signalled();
-  }
-  const std::optional<FileStatus> named = link_status_if_exists(path);
-  return named && same_inode(*named, file.status());
-}
-
 Descriptor open_leftover(const std::string& path) {
   return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
 }
@@ -56,6 +45,16 @@ std::optional<u64> temporary_tag(std::string_view path) {
       !name.ends_with(suffix) || !parse_number(name.substr(prefix.size(), crc_digits), 16))
     return std::nullopt;
   return parse_number(name.substr(prefix.size() + crc_digits, tag_digits), 16);
+}
+
+bool lock_at(const Descriptor& file, const std::string& path, int how) {
+  while (::flock(file.number(), how) != 0) {
+    if (errno == EWOULDBLOCK) return false;
+    if (errno != EINTR) break;
+    fail_if_signalled();
+  }
+  const std::optional<FileStatus> named = link_status_if_exists(path);
+  return named && same_inode(*named, file.status());
 }
 
 Descriptor lock_leftover(const std::string& path) {

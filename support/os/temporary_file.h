@@ -14,6 +14,9 @@ std::string temporary_name(std::string_view target, u64 tag = 0);
 // None when the path does not look like a temporary file's.
 std::optional<u64> temporary_tag(std::string_view path);
 
+// Calls flock, and says whether `path` still names `file`. A file system without locks counts as granting them.
+bool lock_at(const Descriptor& file, const std::string& path, int how);
+
 // The file at `path`, locked. It is not open when the file is gone, or when a running canon holds the lock.
 Descriptor lock_leftover(const std::string& path);
 

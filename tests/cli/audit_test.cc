@@ -82,6 +82,13 @@ TEST_F(Audit, TheSourcesOwnDateIsNoTrace) {
       [] { return traces(origin + "--epoch 1709514000 a"); });
 }
 
+TEST_F(Audit, ABinaryOnlyUploadHasItsOwnDateAndNamesItsBuilder) {
+  sh(R"(mkdir -p root/usr/share/doc/demo; cd root/usr/share/doc/demo; echo 2024-03-04 >day; echo '2024-03-04 05:06:07' >now
+        echo ' -- jenkins (worker-17) <a@example.org>  Mon, 04 Mar 2024 01:00:00 +0000' | gzip -n >changelog.Debian.amd64.gz
+        cd -; make_deb demo.deb)");
+  EXPECT_EQ(traces(origin + "demo.deb"), std::set<std::string>{"demo.deb!usr/share/doc/demo/now text.date"});
+}
+
 TEST_F(Audit, FindsAValueAtAnyOffsetOnce) {
   for (size_t offset = 256 * kib - 40; offset < 256 * kib + 8; offset += 7)
     put(fmt::format("a/{}", offset), std::string(offset, ' ') + "2024-03-04 05:06:07" + std::string(3000, ' '));
@@ -130,7 +137,7 @@ TEST_F(Audit, ReportsNoiseUntilNormalizeHasRun) {
     return noisy;
   };
   EXPECT_THAT(noisy_files(), testing::IsSupersetOf({"a/reversed.a ar.order", "a/demo.deb deb.mtime"}));
-  attempt("canon normalize a");
+  attempt("canon normalize --ignore-checksums a");
   EXPECT_THAT(noisy_files(), testing::IsEmpty());
 }
 

@@ -10,7 +10,7 @@ namespace canon::test {
 namespace {
 
 void expect_lossless(const Node& node, std::set<std::string_view>& met) {
-  for (const Node& part : node.parts) expect_lossless(part, met);
+  for (size_t i = 0; i < node.parts.size(); ++i) expect_lossless(*node.parts.at(i), met);
   if (node.handler == nullptr) return;
   SizeBudget budget;
   EXPECT_TRUE(node.handler->read(node.input, {Policy(), node.name}, budget)->write() == node.input) << node.name;

@@ -80,6 +80,12 @@ TEST_F(Rebuild, SpendsNoBuildOnWhatTheBaselineAccepts) {
   EXPECT_EQ(json["builds"], 2);
 }
 
+TEST_F(Rebuild, MapPathTakesTheSourceForItsCopies) {
+  const std::string script = "echo 'int x;' >x.c; gcc -g -c x.c -o dist/x.o";
+  EXPECT_THAT(run(script, "--vary build-path").out, HasSubstr("with --map-path $PWD\n"));
+  EXPECT_EQ(run(script, "--vary build-path --map-path $PWD/src").status, 0);
+}
+
 TEST_F(Rebuild, TheBuildGetsTheCallersEnvironmentLimitsAndSignals) {
   const std::string state = "echo ${TZ-unset} $(ulimit -Sn); grep ^Sig[IB] /proc/self/status";
   sh("ulimit -Sn 500; env -u TZ sh -c '" + state + "' >expected");

@@ -50,8 +50,8 @@ class Auditor {
       search_metadata(node.document->describe(policy_), location, result);
       std::vector<Audited> parts(node.parts.size());
       parallel_for(parts.size(), [&](size_t i) {
-        const Node& part = node.parts[i];
-        parts[i] = visit(part, location.member(part.name), part.name.empty() ? name : part.name, can_change, depth + 1);
+        const std::string_view own = node.parts.name(i);
+        parts[i] = visit(*node.parts.at(i), location.member(own), own.empty() ? name : own, can_change, depth + 1);
       });
       for (Audited& part : parts) result.add(std::move(part));
     } else if (const Node opened = open_closed_container(node, location, policy_, depth); opened.handler != nullptr) {
@@ -182,7 +182,7 @@ class InputAuditor {
 }  // namespace
 
 Report audit(const std::vector<std::string>& paths, const BuildOrigin& given, Policy policy) {
-  policy.keep_nodes = policy.skips_compression = true;
+  policy.keep_nodes = policy.discards_output = true;
   Report report;
   report.command = Report::Command::audit;
   report.many_files = true;

@@ -32,12 +32,12 @@ class Inspector {
     result.fields = description.fields;
     std::vector<std::string_view> part_names;
     part_names.reserve(node.parts.size());
-    for (const Node& part : node.parts) part_names.emplace_back(part.name);
+    for (size_t i = 0; i < node.parts.size(); ++i) part_names.push_back(node.parts.name(i));
     for (const auto& [member, part] :
          pair_by_name({description.members.begin(), description.members.end()}, part_names)) {
       result.members.push_back(part == unpaired
                                    ? Inspected{description.members[member]}
-                                   : visit(node.parts[part], location.member(part_names[part]), depth + 1));
+                                   : visit(*node.parts.at(part), location.member(part_names[part]), depth + 1));
       if (member != unpaired) result.members.back().entry = description.member_fields(member);
     }
   }
@@ -70,7 +70,7 @@ class Inspector {
 
 Inspected inspect(const std::string& path, Policy policy) {
   policy.passes.clear();
-  policy.keep_nodes = true;
+  policy.keep_nodes = policy.discards_output = true;
   return naming_failures(path, [&] {
     const Location location(path);
     Inspected result =

@@ -6,6 +6,7 @@
 
 #include "formats/package/deb822.h"
 #include "formats/package/rpm/package.h"
+#include "normalizers/package/deb/control.h"
 #include "support/os/file.h"
 #include "support/text/calendar.h"
 #include "support/text/regex.h"
@@ -44,6 +45,15 @@ BuildOrigin read_rpm_header(const Blob& file, std::optional<i64> source_date) {
   const auto time = static_cast<i64>(header.number(RPMTAG_BUILDTIME).value_or(0));
   if (time > default_epoch && time != source_date) origin.period = ending_at(time);
   return origin;
+}
+
+// A binary-only upload is built with the date of its own entry, which has a changelog to itself.
+std::optional<i64> date_of_binary_upload(const Node& deb) {
+  static const Regex name(R"(usr/share/doc/[^/]+/changelog\.Debian\.[\w-]+\.gz)");
+  for (size_t i = 0; i < deb.parts.size(); ++i) {
+    if (name.matches(deb.parts.name(i))) return deb::first_trailer_date(deb.parts.at(i)->input);
+  }
+  return std::nullopt;
 }
 
 // Many files name such a directory, wherever they were built.
@@ -96,7 +106,8 @@ Period parse_build_time(std::string_view text) {
 
 BuildOrigin recorded_origin(const std::string& path, const Node& node) {
   BuildOrigin own;
-  own.source_date = node.document ? node.document->own_date() : std::nullopt;
+  own.source_date = node.format == "deb" ? date_of_binary_upload(node) : std::nullopt;
+  if (!own.source_date && node.document) own.source_date = node.document->own_date();
   if (node.format == "rpm")
     return if_readable([&] { return read_rpm_header(node.input, own.source_date); }).value_or(own).completed_by(own);
   const std::string record = node.format == "deb" ? find_build_record(path) : "";

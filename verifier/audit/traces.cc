@@ -18,13 +18,14 @@ constexpr std::string_view other_needles =
 // Such a name also occurs as an ordinary word.
 bool is_too_common(std::string_view name) {
   static const Regex common(
-      "(?i)admin|agent|alpine|app|archlinux|build|builder|centos|debian|default|desktop|developer|docker|fedora|github|"
+      "(?i)admin|agent|alpine|app|archlinux|build|buildd|builder|centos|debian|default|desktop|developer|docker|fedora|"
+      "github|"
       "gitlab|guest|laptop|linux|local|localhost|localhost.localdomain|master|nobody|none|python|runner|sandbox|server|"
       "ubuntu|unknown|users?|vagrant|worker|[a-z]{1,4}|.{1,3}");
   return common.matches(name);
 }
 
-// People write dates, and paste the output of commands, into such files.
+// People write dates and the names of machines into such files, and paste the output of commands.
 bool is_history(std::string_view file) {
   static const Regex name("(?i)(?:changelog|changes|news|history|release.?notes).*");
   return name.matches(base_name(file));
@@ -33,7 +34,7 @@ bool is_history(std::string_view file) {
 bool is_prose(std::string_view file) {
   static const Regex name(
       R"((?i)(?:^|/)(?:readme|examples?/|tests?/|testdata/)|\.(?:md|rst|txt|pod|adoc|info)(?:\.gz)?$)");
-  return is_history(file) || name.occurs_in(file);
+  return name.occurs_in(file);
 }
 
 // The name that mktemp was given still has its Xs, and one that a person made up has no mix of kinds of character.
@@ -125,7 +126,7 @@ std::optional<ValueKind> TraceFinder::judge(const Value& value, std::string_view
     using enum ValueKind;
     case date:
     case year:
-    case unix_time: return if_so(is_build_time(value, origin_) && !is_history(file), kind);
+    case unix_time: return if_so(is_build_time(value, origin_), kind);
     case user: return if_so(text == origin_.user, kind);
     case host: {
       const std::string_view name = text.substr(text.find('@') + 1);
@@ -152,7 +153,7 @@ void TraceFinder::examine(std::string_view line, Range counted, std::string_view
     const Value value{line, spans, span};
     const bool is_known = std::ranges::count(known, span.start, &Span::start) > 0;
     const std::optional<ValueKind> kind = is_known ? span.kind : judge(value, file);
-    if (!kind) continue;
+    if (!kind || (is_history(file) && (!is_known || *kind != ValueKind::path))) continue;
     Finding finding = usual_finding(*kind);
     finding.subject = subject_of(value);
     const std::string_view context = with_context(value);

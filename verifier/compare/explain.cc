@@ -20,11 +20,21 @@
 namespace canon {
 namespace {
 
-std::vector<std::string_view> names_of(const std::vector<Node>& parts) {
-  std::vector<std::string_view> names;
-  names.reserve(parts.size());
-  for (const Node& part : parts) names.emplace_back(part.label.empty() ? part.name : part.label);
+std::vector<std::string_view> names_of(const PartNodes& parts) {
+  std::vector<std::string_view> names(parts.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Node* part = parts.find_unusual(i);
+    names[i] = part != nullptr && !part->label.empty() ? part->label : parts.name(i);
+  }
   return names;
+}
+
+// `test` has to be false for a plain file.
+bool has_part(const PartNodes& parts, bool (*test)(const Node&)) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (const Node* part = parts.find_unusual(i); part != nullptr && test(*part)) return true;
+  }
+  return false;
 }
 
 bool has_refusal(const Node& node, Notice::Kind kind) {
@@ -203,7 +213,7 @@ class Explainer {
 
   // The outputs are equal, and so was every value that a pass recorded. What is left is how the content was written.
   void name_reencoding(const Node& a, const Node& b, const Location& path) {
-    if (std::ranges::any_of(a.parts, &Node::excluded)) return;
+    if (has_part(a.parts, [](const Node& part) { return part.excluded; })) return;
     for (const Node* node : {&a, &b}) {
       if (const std::string_view pass = node->edits.reencoding_pass(); !pass.empty())
         return out_.add_noise(path, pass, "encoding");
@@ -220,23 +230,28 @@ class Explainer {
     return nullptr;
   }
 
-  using LoneParts = std::array<std::vector<const Node*>, 2>;
+  using SharedNode = std::shared_ptr<const Node>;
+  using LoneParts = std::array<std::vector<SharedNode>, 2>;
 
-  RenamedParts compare_parts(const std::vector<Node>& a, const std::vector<Node>& b, const Location& path,
-                             bool same_output) {
+  RenamedParts compare_parts(const PartNodes& a, const PartNodes& b, const Location& path, bool same_output) {
     LoneParts debug_files;
     LoneParts others;
     const auto is_stale = [](const Node& part) { return has_refusal(part, Notice::Kind::stale); };
-    const bool has_false_digest = std::ranges::any_of(a, is_stale) != std::ranges::any_of(b, is_stale);
+    const bool has_false_digest = has_part(a, is_stale) != has_part(b, is_stale);
     for (const auto& [i, j] : pair_by_name(names_of(a), names_of(b))) {
       if (i != unpaired && j != unpaired) {
-        if (has_false_digest && only_one_follows(a[i], b[j])) continue;  // The listed file gets the finding.
-        if (same_output && a[i].output != b[j].output) continue;         // These two are not counterparts after all.
-        compare(a[i], b[j], path.member(a[i].name));
-      } else if (const Node& alone = i == unpaired ? b[j] : a[i]; !alone.label.empty() && !same_output) {
-        out_.add(path.member(alone.name), explain_missing(j == unpaired));
-      } else if (!alone.excluded) {
-        (without_build_id(alone.name) != alone.name ? debug_files : others).at(i == unpaired ? 1 : 0).push_back(&alone);
+        if (same_output && a.find_unusual(i) == nullptr && b.find_unusual(j) == nullptr) continue;
+        const SharedNode x = a.at(i);
+        const SharedNode y = b.at(j);
+        if (has_false_digest && only_one_follows(*x, *y)) continue;  // The listed file gets the finding.
+        if (same_output && x->output != y->output) continue;         // These two are not counterparts after all.
+        compare(*x, *y, path.member(x->name));
+      } else if (const SharedNode alone = i == unpaired ? b.at(j) : a.at(i); !alone->label.empty() && !same_output) {
+        out_.add(path.member(alone->name), explain_missing(j == unpaired));
+      } else if (!alone->excluded) {
+        (without_build_id(alone->name) != alone->name ? debug_files : others)
+            .at(i == unpaired ? 1 : 0)
+            .push_back(alone);
       }
     }
     RenamedParts renamed;
@@ -249,7 +264,8 @@ class Explainer {
   void compare_debug_files(LoneParts& files, const Location& path, RenamedParts& renamed) {
     if (files[0].size() != files[1].size()) return;
     for (auto& side : files)
-      std::ranges::stable_sort(side, {}, [](const Node* file) { return std::pair(file->output.size(), file->output); });
+      std::ranges::stable_sort(side, {},
+                               [](const SharedNode& file) { return std::pair(file->output.size(), file->output); });
     for (size_t i = 0; i < files[0].size(); ++i) {
       const size_t findings = out_.findings_added();
       compare(*files[0][i], *files[1][i], path.member(files[0][i]->name));
@@ -261,7 +277,7 @@ class Explainer {
     if (parts[0].empty() || parts[1].empty()) return;
     std::array<std::vector<LoneFile>, 2> files;
     for (size_t side = 0; side < 2; ++side) {
-      for (const Node* part : parts.at(side)) files.at(side).push_back({part->name, identity_of(part->output)});
+      for (const SharedNode& part : parts.at(side)) files.at(side).push_back({part->name, identity_of(part->output)});
     }
     for (const auto& [i, j] : pair_renamed(files[0], files[1])) {
       const Node& a = *parts[0][i];

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <deque>
+
 #include "normalizers/engine/registry.h"
 #include "normalizers/linked/pyc_source.h"
 #include "normalizers/shared/entries.h"
@@ -29,6 +31,7 @@ struct PairResult {
   bool counts = true;  // Directories and symlinks count only when they differ.
   bool has_other_bytes = false;
   bool is_content = true;  // It is neither a directory nor excluded.
+  bool is_excluded = false;
 
   explicit PairResult(Location where = {}) : location(std::move(where)) { file.path = location.text(); }
 
@@ -39,8 +42,10 @@ struct PairResult {
   void add_missing(bool is_in_a) { add_differences({explain_missing(is_in_a)}, Verdict::missing); }
   void mark_excluded() {
     counts = is_content = false;
+    is_excluded = true;
     explanation.add_excluded(location);
   }
+  bool says_nothing() const { return file.verdict == Verdict::identical && !file.is_package && !is_excluded; }
   void attempt(const std::function<void()>& work) {
     FileResult outcome;
     outcome.attempt(work);
@@ -48,6 +53,8 @@ struct PairResult {
     if (!file.error.empty()) file.verdict = Verdict::different;
   }
 };
+
+using PairSink = std::function<void(PairResult&)>;
 
 Both<Blob> read_both(const Both<std::string>& paths) {
   const auto read = [](const std::string& path) { return naming_failures(path, [&] { return read_file(path); }); };
@@ -120,39 +127,61 @@ class DirectoryComparison {
       : policy_(policy),
         directories_{open(roots[0]), open(roots[1])},
         has_other_debug_files_(have_other_debug_files(*directories_[0], *directories_[1])) {
-    const Both<std::vector<std::string>> labels{labels_of(*directories_[0]), labels_of(*directories_[1])};
-    for (const auto& [i, j] :
-         pair_by_name({labels[0].begin(), labels[0].end()}, {labels[1].begin(), labels[1].end()})) {
+    std::deque<std::string> labels;
+    for (const auto& [i, j] : pair_by_name(names_of(*directories_[0], labels), names_of(*directories_[1], labels))) {
       const bool is_implied = i == unpaired ? directories_[1]->only_follows_from_ids(j)
                                             : j == unpaired && directories_[0]->only_follows_from_ids(i);
       if (!is_implied) pairs_.push_back({i, j});
     }
   }
 
-  std::vector<PairResult> run() {
-    std::vector<PairResult> results(pairs_.size());
+  void run(const PairSink& take) {
+    Results results(pairs_.size());
     const auto level_of = [&](size_t pair, size_t side) { return plan_of(side).level_of(pairs_[pair].at(side)); };
-    const auto visit = [&](size_t pair) { results[pair] = compare(pairs_[pair]); };
+    const auto visit = [&](size_t pair) {
+      PairResult result = compare(pairs_[pair]);
+      results[pair] = result.says_nothing() ? nullptr : std::make_unique<PairResult>(std::move(result));
+    };
     const auto combined = [&](size_t pair) { return std::max(level_of(pair, 0), level_of(pair, 1)); };
     visit_in_link_order(pairs_.size(), combined, visit, [this] { return take_outdated(); });
     drop_merged_files(results);
     compare_renamed(results);
-    return results;
+    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+      const std::unique_ptr<PairResult> own = std::move(results[pair]);
+      PairResult result = own ? std::move(*own) : blank_result(pairs_[pair]);
+      take(result);
+    }
   }
 
  private:
+  using Results = std::vector<std::unique_ptr<PairResult>>;  // null where there is nothing to say
+
+  PairResult blank_result(const Both<size_t>& entries) const {
+    const size_t side = entries[0] != unpaired ? 0 : 1;
+    const Directory& directory = *directories_.at(side);
+    const FileKind kind = directory.entries()[entries.at(side)].kind;
+    PairResult result(directory.location(entries.at(side)));
+    result.is_content = kind != FileKind::directory;
+    result.counts = kind == FileKind::regular;
+    return result;
+  }
+
   std::unique_ptr<Directory> open(const std::string& root) const {
     return naming_failures(
         root, [&] { return std::make_unique<Directory>(root, Location(), Directory::Reach::whole_tree, policy_); });
   }
 
   // A file that is named by its digest or build-id is paired by what it is for.
-  static std::vector<std::string> labels_of(const Directory& directory) {
-    std::vector<std::string> labels(directory.size());
+  static std::vector<std::string_view> names_of(const Directory& directory, std::deque<std::string>& labels) {
+    std::vector<std::string_view> names(directory.size());
     naming_failures(directory.root(), [&] {
-      for (size_t i = 0; i < labels.size(); ++i) labels[i] = directory.labelled(i, directory.name(i));
+      for (size_t i = 0; i < names.size(); ++i) {
+        names[i] = directory.name(i);
+        if (std::string label = directory.labelled(i, names[i]); label != names[i])
+          names[i] = labels.emplace_back(std::move(label));
+      }
     });
-    return labels;
+    return names;
   }
 
   const Plan& plan_of(size_t side) const { return directories_.at(side)->links().plan(); }
@@ -163,7 +192,7 @@ class DirectoryComparison {
   }
 
   // Two layers that differ only in noise become one blob, which the other side may have had from the start.
-  void drop_merged_files(std::vector<PairResult>& results) const {
+  void drop_merged_files(Results& results) const {
     for (size_t side = 0; side < 2; ++side) {
       const Directory& directory = *directories_.at(side);
       const auto new_name = [&](size_t pair) {
@@ -180,18 +209,18 @@ class DirectoryComparison {
         const auto twin = pairs_[pair].at(1 - side) == unpaired ? paired.find(new_name(pair)) : paired.end();
         if (twin == paired.end() || directory.metadata_of(twin->second) != directory.metadata_of(pairs_[pair].at(side)))
           continue;
-        results[pair] = PairResult(results[pair].location);
-        results[pair].file.verdict = Verdict::equivalent;
+        *results[pair] = PairResult(results[pair]->location);
+        results[pair]->file.verdict = Verdict::equivalent;
       }
     }
   }
 
   // The verdicts of both names stay "missing", and the findings stand under the name in A.
-  void compare_renamed(std::vector<PairResult>& results) const {
+  void compare_renamed(Results& results) const {
     Both<std::vector<size_t>> lone;
     for (size_t pair = 0; pair < pairs_.size(); ++pair) {
       const size_t side = pairs_[pair][0] != unpaired ? 0 : 1;
-      if (results[pair].file.verdict == Verdict::missing &&
+      if (results[pair] && results[pair]->file.verdict == Verdict::missing &&
           directories_.at(side)->entries()[pairs_[pair].at(side)].kind == FileKind::regular &&
           !plan_of(side).is_renamable(pairs_[pair].at(side)))
         lone.at(side).push_back(pair);
@@ -199,8 +228,8 @@ class DirectoryComparison {
     if (lone[0].empty() || lone[1].empty()) return;
     RenamedDirectories renamed;
     for (const auto& [i, j] : pair_renamed(lone_files(0, lone), lone_files(1, lone))) {
-      PairResult& in_a = results[lone[0][i]];
-      PairResult& in_b = results[lone[1][j]];
+      PairResult& in_a = *results[lone[0][i]];
+      PairResult& in_b = *results[lone[1][j]];
       in_a = PairResult(in_a.location);
       in_a.attempt([&, entries = Both<size_t>{pairs_[lone[0][i]][0], pairs_[lone[1][j]][1]}] {
         compare_present(entries, in_a);
@@ -210,10 +239,10 @@ class DirectoryComparison {
       in_b.file.partner = in_a.file.path;
       renamed.add(in_a.file.path, in_b.file.path);
     }
-    for (PairResult& result : results) {
-      if (result.file.verdict != Verdict::missing || result.is_content || !renamed.contains(result.file.path)) continue;
-      result = PairResult(result.location);
-      result.counts = false;
+    for (std::unique_ptr<PairResult>& result : results) {
+      if (result && result->file.verdict == Verdict::missing && !result->is_content &&
+          renamed.contains(result->file.path))
+        result = nullptr;
     }
   }
 
@@ -250,8 +279,7 @@ class DirectoryComparison {
   PairResult compare(const Both<size_t>& entries) const {
     const size_t side = entries[0] != unpaired ? 0 : 1;
     const Directory& directory = *directories_.at(side);
-    PairResult result(directory.location(entries.at(side)));
-    result.is_content = directory.entries()[entries.at(side)].kind != FileKind::directory;
+    PairResult result = blank_result(entries);
     result.attempt([&] {
       if (directory.is_excluded(entries.at(side))) {
         result.mark_excluded();
@@ -382,21 +410,23 @@ Report verify(const std::string& a, const std::string& b, Policy policy) {
   const std::optional<Upload> second = first ? upload(b) : std::nullopt;
   report.many_files = has_directories || second;
   report.directory = has_directories ? std::string_view(a) : directory_of(a);
-  std::vector<PairResult> results;
-  if (has_directories) {
-    results = DirectoryComparison({a, b}, policy).run();
-  } else {
-    results = first && second ? compare_uploads({a, b}, {*first, *second}, policy) : compare_two_files({a, b}, policy);
-  }
-
   ReportBuilder builder(report);
-  for (PairResult& result : results) {
-    if (result.counts || result.file.verdict != Verdict::identical) report.files.push_back(result.file);
+  bool has_content = false;
+  const PairSink take = [&](PairResult& result) {
+    if (result.counts || result.file.verdict != Verdict::identical) report.files.push_back(std::move(result.file));
     report.warnings.insert(report.warnings.end(), result.warnings.begin(), result.warnings.end());
     builder.add(std::move(result.explanation));
+    has_content = has_content || result.is_content;
+  };
+  if (has_directories) {
+    DirectoryComparison({a, b}, policy).run(take);
+  } else {
+    std::vector<PairResult> results =
+        first && second ? compare_uploads({a, b}, {*first, *second}, policy) : compare_two_files({a, b}, policy);
+    std::ranges::for_each(results, take);
   }
   builder.finish(has_directories || report.verdict() != Verdict::different ? Findings() : compare_build_records(a, b));
-  if (report.files.empty() && policy.excluded_files.empty() && std::ranges::none_of(results, &PairResult::is_content)) {
+  if (report.files.empty() && policy.excluded_files.empty() && !has_content) {
     throw Failure(fmt::format("nothing to compare: {} and {} have no files{}", a, b,
                               report.excluded.empty() ? "" : " that --exclude leaves in"));
   }

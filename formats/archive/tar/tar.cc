@@ -76,6 +76,7 @@ void apply(const Extensions& extensions, Entry& entry) {
   for (const Record& record : *extensions.records) {
     if (!absorb(entry, record)) entry.records.push_back(record);
   }
+  entry.records.shrink_to_fit();
   const auto real_name = std::ranges::find(entry.records, sparse_name_key, &Record::key);
   if (real_name != entry.records.end()) entry.name = real_name->value;
   if (entry.dialect != Dialect::posix && !entry.slack.empty())
@@ -218,6 +219,13 @@ void append_entry(BlobBuilder& out, const Entry& entry) {
   out.pad_to(block_size);
 }
 
+bool is_unchanged(const Archive& archive) {
+  if (archive.original_bytes.empty()) return false;
+  Reader reader(archive.original_bytes);
+  return std::ranges::all_of(archive.entries, [&](const Entry& entry) { return reader.next() == entry; }) &&
+         !reader.next();
+}
+
 }  // namespace
 
 Archive read(const Blob& bytes, SizeBudget& budget) {
@@ -239,8 +247,7 @@ Archive read_maybe_unterminated(const Blob& bytes, SizeBudget& budget) {
 }
 
 Blob write(const Archive& archive) {
-  if (!archive.original_bytes.empty() && read_maybe_unterminated(archive.original_bytes).entries == archive.entries)
-    return archive.original_bytes;
+  if (is_unchanged(archive)) return archive.original_bytes;
   BlobBuilder out;
   for (const Entry& entry : archive.entries) append_entry(out, entry);
   out.append(std::string(2 * block_size, '\0'));

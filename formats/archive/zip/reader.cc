@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_set>
 
 #include "formats/archive/zip/records.h"
 #include "formats/archive/zip/zip.h"
+#include "support/permute.h"
 
 namespace canon::zip {
 namespace {
@@ -60,9 +62,8 @@ CentralDirectory read_end_records(const Blob& bytes, Archive& archive) {
   return directory;
 }
 
-// An entry, and what only matters while the archive is read.
+// Where an entry lies. That only matters while the archive is read.
 struct Located {
-  Entry entry;
   u64 offset = 0;
   u64 packed_size = 0;
   u64 data_offset = 0;
@@ -70,7 +71,8 @@ struct Located {
 };
 
 // A number in `wide` whose bits are all set has its real value in the zip64 field.
-void read_extras(std::string_view bytes, Header& header, Located& located, std::initializer_list<u64*> wide) {
+void read_extras(std::string_view bytes, Header& header, Entry& entry, Located& located,
+                 std::initializer_list<u64*> wide) {
   const size_t final_zeros = bytes.size() - (bytes.find_last_not_of('\0') + 1);
   while (bytes.size() >= 4 && bytes.size() > final_zeros && fits(4, load<u16>(bytes, 2), bytes.size())) {
     const auto id = load<u16>(bytes, 0);
@@ -82,7 +84,7 @@ void read_extras(std::string_view bytes, Header& header, Located& located, std::
         if (*value == UINT32_MAX) *value = numbers.next<u64>();
       }
     } else if (id == alignment_id && data.size() >= 2 && all_zero(data.substr(2))) {
-      located.entry.alignment = load<u16>(data, 0);
+      entry.alignment = load<u16>(data, 0);
     } else if (id != 0 || !data.empty()) {
       header.extras.push_back({id, std::string(data)});
     }
@@ -94,10 +96,9 @@ void read_extras(std::string_view bytes, Header& header, Located& located, std::
   }
 }
 
-Located read_central_header(Cursor& cursor) {
+Entry read_central_header(Cursor& cursor, Located& located) {
   require(cursor.take(4) == central_magic, "the zip's directory is corrupt");
-  Located located;
-  Entry& entry = located.entry;
+  Entry entry;
   entry.version_made_by = cursor.next<u8>();
   entry.system = cursor.next<u8>();
   entry.central.version_needed = cursor.next<u16>();
@@ -116,30 +117,30 @@ Located read_central_header(Cursor& cursor) {
   entry.external_attributes = cursor.next<u32>();
   located.offset = cursor.next<u32>();
   entry.name = cursor.take(name_size);
-  read_extras(cursor.take(extra_size), entry.central, located, {&entry.size, &located.packed_size, &located.offset});
+  read_extras(cursor.take(extra_size), entry.central, entry, located,
+              {&entry.size, &located.packed_size, &located.offset});
   entry.comment = cursor.take(comment_size);
   if ((entry.central.flags & encrypted_flag) != 0) throw Unsupported(entry.name + " is encrypted");
-  return located;
+  return entry;
 }
 
 // A writer that cannot seek puts the CRC and sizes after the data, in one of four layouts.
-u64 descriptor_size(const Blob& rest, const Located& located) {
+u64 descriptor_size(const Blob& rest, const Entry& entry, const Located& located) {
   const std::string bytes = rest.head(24);
   for (const size_t width : {8U, 4U}) {
     for (const std::string_view magic : {descriptor_magic, std::string_view()}) {
       std::string expected(magic);
-      append<u32>(expected, located.entry.crc);
+      append<u32>(expected, entry.crc);
       append_word(expected, width, located.packed_size, little);
-      append_word(expected, width, located.entry.size, little);
+      append_word(expected, width, entry.size, little);
       if (bytes.starts_with(expected)) return expected.size();
     }
   }
-  throw Malformed("the data descriptor of " + located.entry.name + " does not match the directory");
+  throw Malformed("the data descriptor of " + entry.name + " does not match the directory");
 }
 
 // Returns where the entry ends.
-u64 read_local_header(const Blob& bytes, Located& located) {
-  Entry& entry = located.entry;
+u64 read_local_header(const Blob& bytes, Entry& entry, Located& located) {
   const std::string fixed = bytes.read(located.offset, local_size, "a local header");
   if (!fixed.starts_with(local_magic)) throw Malformed("the header of " + entry.name + " is missing");
   entry.local.version_needed = load<u16>(fixed, 4);
@@ -150,7 +151,7 @@ u64 read_local_header(const Blob& bytes, Located& located) {
   const auto name_size = load<u16>(fixed, 26);
   const std::string rest =
       bytes.read(located.offset + local_size, u64{name_size} + load<u16>(fixed, 28), "a local header");
-  read_extras(std::string_view(rest).substr(name_size), entry.local, located, {&size, &packed_size});
+  read_extras(std::string_view(rest).substr(name_size), entry.local, entry, located, {&size, &packed_size});
   const bool has_descriptor = (entry.local.flags & descriptor_flag) != 0;
   const auto agrees = [&](u64 local, u64 central) { return local == central || (has_descriptor && local == 0); };
   if (rest.compare(0, name_size, entry.name) != 0 || load<u16>(fixed, 8) != entry.method ||
@@ -161,38 +162,45 @@ u64 read_local_header(const Blob& bytes, Located& located) {
   located.data_offset = located.offset + local_size + rest.size();
   entry.packed = bytes.slice(located.data_offset, located.packed_size, "an entry's data");
   const u64 end = located.data_offset + located.packed_size;
-  return end + (has_descriptor ? descriptor_size(bytes.from(end), located) : 0);
+  return end + (has_descriptor ? descriptor_size(bytes.from(end), entry, located) : 0);
 }
 
 // Old versions of zipalign pad with zeros, and do not record the alignment.
-void infer_alignment(std::vector<Located>& all) {
+void infer_alignment(std::vector<Entry>& entries, const std::vector<Located>& places) {
   constexpr u64 usual = 4;
   constexpr u64 largest = 32 * kib;
   constexpr u64 page = 16 * kib;
   const auto is_mapped = [](const Entry& entry) { return entry.method == stored && !entry.name.ends_with('/'); };
-  if (std::ranges::none_of(all, [&](const Located& one) { return one.padding > 0 && is_mapped(one.entry); })) return;
+  bool is_padded = false;
   u64 offsets = largest;
   u64 most_padding = 0;
-  for (const Located& one : all) {
-    if (!is_mapped(one.entry) || one.entry.name.ends_with(".so")) continue;
-    offsets |= one.data_offset;
-    most_padding = std::max(most_padding, one.padding);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (!is_mapped(entries[i])) continue;
+    is_padded = is_padded || places[i].padding > 0;
+    if (entries[i].name.ends_with(".so")) continue;
+    offsets |= places[i].data_offset;
+    most_padding = std::max(most_padding, places[i].padding);
   }
+  if (!is_padded) return;
   const u64 common = most_padding < usual ? usual : std::max(usual, offsets & (~offsets + 1));
-  for (Located& one : all) {
-    if (!is_mapped(one.entry) || one.entry.alignment != 0) continue;
-    one.entry.alignment = static_cast<u16>(one.entry.name.ends_with(".so") ? std::max(common, page) : common);
+  for (Entry& entry : entries) {
+    if (!is_mapped(entry) || entry.alignment != 0) continue;
+    entry.alignment = static_cast<u16>(entry.name.ends_with(".so") ? std::max(common, page) : common);
   }
 }
 
 // Readers disagree on which of two entries of one name wins, once the two orders differ.
-void sort_by_offset(std::vector<Located>& all) {
-  if (std::ranges::is_sorted(all, {}, &Located::offset)) return;
+void sort_by_offset(std::vector<Entry>& entries, std::vector<Located>& places) {
+  if (std::ranges::is_sorted(places, {}, &Located::offset)) return;
   std::unordered_set<std::string_view> names;
-  for (const Located& one : all) {
-    if (!names.insert(one.entry.name).second) throw Unsupported(one.entry.name + " occurs twice, in no clear order");
+  for (const Entry& entry : entries) {
+    if (!names.insert(entry.name).second) throw Unsupported(entry.name + " occurs twice, in no clear order");
   }
-  std::ranges::sort(all, {}, &Located::offset);
+  std::vector<size_t> order(places.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return places[i].offset; });
+  permute(entries, order);
+  permute(places, order);
 }
 
 bool is_signing_block(const Blob& gap) {
@@ -226,10 +234,13 @@ Archive read(const Blob& bytes, SizeBudget& budget) {
   const CentralDirectory directory = read_end_records(bytes, archive);
   const u64 directory_start = directory.end - directory.size;
   const u64 base = directory_start - directory.stated_offset;
+  budget.expect_members(directory.count);
   const Blob listing = bytes.slice(directory_start, directory.size, "the central directory").loaded();
-  std::vector<Located> all = budget.collect_members<Located>(directory.size / central_size, [&](const auto& visit) {
+  std::vector<Located> all;
+  archive.entries = budget.collect_members<Entry>(directory.size / central_size, [&](const auto& visit) {
+    all.clear();
     for (Cursor cursor(listing.view(), "a header in the central directory"); !cursor.done();)
-      visit(read_central_header(cursor));
+      visit(read_central_header(cursor, all.emplace_back()));
   });
   for (Located& one : all) {
     require(one.offset < directory.stated_offset, "an entry's offset is out of range");
@@ -238,7 +249,7 @@ Archive read(const Blob& bytes, SizeBudget& budget) {
   // Writers from before zip64 let the count wrap around or saturate.
   require(all.size() == directory.count || (all.size() > UINT16_MAX && directory.count <= UINT16_MAX),
           "the zip's directory has another number of entries than it says");
-  sort_by_offset(all);
+  sort_by_offset(archive.entries, all);
 
   const Blob body = bytes.slice(0, directory_start);
   u64 at = all.empty() ? directory_start : all[0].offset;
@@ -247,18 +258,17 @@ Archive read(const Blob& bytes, SizeBudget& budget) {
   require(archive.prefix.head(4) != local_magic, "the zip is truncated, or has entries that it does not list");
   if (base != 0 && base != at)
     throw Unsupported("the zip's offsets count from the middle of the launcher in front of it");
-  for (Located& one : all) {
-    require(one.offset >= at, "the zip's entries overlap");
-    if (one.offset > at) throw Unsupported(fmt::format("the zip has unlisted bytes before {}", one.entry.name));
-    at = read_local_header(body, one);
+  for (size_t i = 0; i < all.size(); ++i) {
+    Entry& entry = archive.entries[i];
+    require(all[i].offset >= at, "the zip's entries overlap");
+    if (all[i].offset > at) throw Unsupported(fmt::format("the zip has unlisted bytes before {}", entry.name));
+    at = read_local_header(body, entry, all[i]);
   }
   archive.signing_block = body.from(at);
   if (!archive.signing_block.empty() && !is_signing_block(archive.signing_block)) {
     throw Unsupported("the zip has unlisted bytes before its central directory");
   }
-  infer_alignment(all);
-  archive.entries.reserve(all.size());
-  for (Located& one : all) archive.entries.push_back(std::move(one.entry));
+  infer_alignment(archive.entries, all);
   return archive;
 }
 

@@ -42,18 +42,6 @@ i64 data_kibibytes(const Package& package) {
   return total;
 }
 
-std::optional<i64> first_trailer_date(const Blob& packed) {
-  try {
-    const std::string text = codecs::decode_gzip_head(packed, mib);
-    for (const std::string_view line : split_lines(text)) {
-      if (line.starts_with(" -- ")) return parse_mail_date(line.substr(line.rfind('>') + 1));
-    }
-  } catch (const Malformed&) {
-    return std::nullopt;  // The engine reports the damage when it gets to that file.
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::string control_text(const Package& package, std::string_view name) {
@@ -147,6 +135,18 @@ Facts read_facts(const Blob& bytes) {
            fmt::format("{} {} {}", source.substr(0, source.find(' ')), field("Version"), field("Architecture"))},
           {debug_package_fact,
            field("Build-Ids").empty() && (is_dbgsym || name.ends_with("-dbg")) ? "none" : field("Build-Ids")}};
+}
+
+std::optional<i64> first_trailer_date(const Blob& packed) {
+  try {
+    const std::string text = codecs::decode_gzip_head(packed, mib);
+    for (const std::string_view line : split_lines(text)) {
+      if (line.starts_with(" -- ")) return parse_mail_date(line.substr(line.rfind('>') + 1));
+    }
+  } catch (const Malformed&) {
+    return std::nullopt;  // The engine reports the damage when it gets to that file.
+  }
+  return std::nullopt;
 }
 
 std::optional<i64> changelog_date(const Package& package) {

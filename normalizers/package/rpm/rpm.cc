@@ -64,7 +64,9 @@ class Files final : public EntryView {
     const std::span<const u64> times = header_.numbers(RPMTAG_FILEMTIMES);
     return static_cast<i64>(times.empty() ? 0 : times[file]);
   }
-  u64 payload_mtime(size_t file) const { return entries_[file] != nullptr ? entries_[file]->time : 0; }
+  u64 payload_mtime(size_t file) const {
+    return entries_[file] != nullptr && entries_[file]->dialect != cpio::Dialect::stripped ? entries_[file]->time : 0;
+  }
   std::string link_target(size_t file) const override { return text(RPMTAG_FILELINKTOS, file); }
   Blob* content(size_t file) override {
     return entries_[file] != nullptr && S_ISREG(mode(file)) ? &entries_[file]->data : nullptr;

@@ -1,0 +1,11 @@
+// Bytes that canon produces stay in memory up to a budget. The rest goes to one unlinked file in TMPDIR.
+#pragma once
+
+#include "support/bytes/blob.h"
+
+namespace canon {
+
+// A copy of the bytes, wherever there is room.
+Blob keep(std::string_view bytes);
+
+}  // namespace canon
