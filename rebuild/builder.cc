@@ -51,11 +51,16 @@ std::string target_in_copy(const std::string& link, const std::string& source) {
 
 // A time that is later than the ctime of each file so far, and not later than that of any file to come.
 timespec next_file_time() {
-  constexpr std::chrono::milliseconds longest_tick(12);
   std::this_thread::sleep_for(2 * longest_tick);
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
   return now;
+}
+
+// All get one time, so that make finds nothing outdated.
+void touch_all(const std::string& directory) {
+  const timespec now = next_file_time();
+  for (const TreeEntry& entry : list_tree(directory)) set_time(join_path(directory, entry.name), now);
 }
 
 bool is_left_by_a_build(std::string_view path) {
@@ -113,7 +118,10 @@ void Builder::copy_source(const Setup& setup) const {
 void Builder::fail(VariationSet on, const std::string& what, const std::string& log) const {
   std::string message = fmt::format("build {} {}. It ran with {}", builds_, what,
                                     on.none() ? "no variation" : "these variations: " + join(names_of(on), ", "));
-  if (on.any()) message += " (--vary=-NAME leaves one out)";
+  if (on.any())
+    message += " (--vary=-NAME leaves one out)";
+  else if (conditions_.varied().any())
+    message += " on (with --vary none, the clock, the zone and the locale also stay yours)";
   message += request_.keep ? ". Its log is " + log : ". --keep DIR saves its whole log";
   throw BuildFailure(message, last_lines(log));
 }
@@ -124,9 +132,14 @@ std::string Builder::build(VariationSet on) {
   make_directories(results);
   write_file(join_path(results, "variations"), Blob(on.none() ? "" : join(names_of(on), "\n") + "\n"));
   copy_source(conditions_.setup(on, request_.command));
-  const timespec start = next_file_time();
+  timespec start = next_file_time();
   // The build's clock starts with this call, so it comes after the copying.
-  Process process = conditions_.setup(on, request_.command).process;
+  Setup setup = conditions_.setup(on, request_.command);
+  Process& process = setup.process;
+  if (setup.is_fresh_checkout) {
+    touch_all(process.directory);
+    start = next_file_time();
+  }
   process.log = join_path(results, "log");
   if (const std::optional<std::string> end = run_process(process)) fail(on, "failed with " + *end, process.log);
   conditions_.note_programs_of(request_.command[0], process.directory);

@@ -7,6 +7,7 @@
 #include "support/text/regex.h"
 #include "support/text/text.h"
 #include "verifier/compare/verify.h"
+#include "verifier/detect/usual_findings.h"
 
 namespace canon {
 namespace {
@@ -30,6 +31,16 @@ void name_triggers(const Planner& planner, Report& report) {
     if (answer.kind == Trigger::Kind::unclear || answer.kind == Trigger::Kind::unfinished)
       answer = planner.answer(report.root_of(i));
     if (!report.findings[i].is_accepted) report.findings[i].trigger = {answer.kind, names_of(answer.variations)};
+  }
+}
+
+// To the verifier, another home directory looks like another build directory. The rule stays, since baselines name it.
+void tell_home_from_build_path(Report& report) {
+  const Finding usual = usual_finding(ValueKind::home);
+  for (Finding& finding : report.findings) {
+    if (finding.cause == Cause::build_path && finding.trigger &&
+        finding.trigger->variations == std::vector<std::string>{"home"})
+      std::tie(finding.cause, finding.summary, finding.fix) = std::tie(usual.cause, usual.summary, usual.fix);
   }
 }
 
@@ -77,6 +88,7 @@ Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& given,
       result.failure = failure;
     }
     name_triggers(planner, report);
+    tell_home_from_build_path(report);
   }
   name_source_in_fixes(builder, report);
   report.command = Report::Command::rebuild;

@@ -41,12 +41,13 @@ void vary_build_path(Setup& setup, const Site& site, bool on) {
 // lie ahead of the real time, since make objects to files from the future.
 void vary_time(Setup& setup, const Site& site, bool on) {
   using namespace std::chrono;
-  // The kernel stamps files with a clock that lags by some milliseconds.
-  const nanoseconds now = system_clock::now().time_since_epoch() - milliseconds(50);
+  const nanoseconds now = system_clock::now().time_since_epoch() - longest_tick;
   nanoseconds start = floor<minutes>(seconds(site.started)) + days(2) + seconds(5);
-  if (on) start += days(398) + hours(6) + minutes(23) + seconds(17);
+  // With or without the other zone, the year, the month, the day and the weekday all change.
+  if (on) start += days(400) + hours(6) + minutes(23) + seconds(17);
   setup.process.environment[preload::clock_variable] =
       fmt::format("{} {}", now.count(), std::max<nanoseconds>(start - now, hours(1)).count());
+  setup.is_fresh_checkout = on && link_status_if_exists(join_path(site.source, ".git"));
 }
 
 // The zones are 26 hours apart, so that every instant has two dates. Only glibc reads a zone that has no file.
@@ -95,13 +96,18 @@ void vary_user(Setup& setup, const Site& site, bool on) {
 }
 
 // rpmbuild and Java look up their host's name.
-void add_host(const Site& site) { extend_system_file(site, "hosts", fmt::format("127.0.1.2 {}\n", other_host)); }
+void add_host(const Site& site) {
+  extend_system_file(site, "hosts", fmt::format("127.0.1.2 {}\n", other_host));
+  write_file(file_in(site, "hostname"), Blob(fmt::format("{}\n", other_host)));
+}
 
 void vary_host(Setup& setup, const Site& site, bool on) {
   if (!on) return;
   if (setup.process.environment.contains("HOSTNAME")) setup.process.environment["HOSTNAME"] = other_host;
   add_bwrap_options(setup,
                     {"--unshare-uts", "--hostname", other_host, "--ro-bind", file_in(site, "hosts"), "/etc/hosts"});
+  if (status_if_exists("/etc/hostname"))
+    add_bwrap_options(setup, {"--ro-bind", file_in(site, "hostname"), "/etc/hostname"});
 }
 
 void vary_kernel(Setup& setup, const Site& /*site*/, bool on) {

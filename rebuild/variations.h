@@ -1,6 +1,7 @@
 // The 13 ways in which two builds' conditions can differ. Each has a setting for "off" and one for "on".
 #pragma once
 
+#include <chrono>
 #include <span>
 
 #include "rebuild/variation_set.h"
@@ -8,6 +9,9 @@
 #include "support/os/process.h"
 
 namespace canon {
+
+// The kernel stamps files with a clock that lags by up to this much.
+inline constexpr std::chrono::milliseconds longest_tick(12);
 
 // What stays the same through all builds.
 struct Site {
@@ -21,6 +25,7 @@ struct Setup {
   Process process;
   std::vector<std::string> bwrap_options = {};
   bool is_group_writable = false;  // The source was checked out under umask 002.
+  bool is_fresh_checkout = false;  // Git keeps no times, so its files have that of the build's start.
 };
 
 struct Variation {

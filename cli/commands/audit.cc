@@ -11,6 +11,9 @@ constexpr ListOption build_path_option({"build-path", 0, "DIR", "A directory tha
 constexpr TextOption user_option{{"user", 0, "NAME", "The user who ran the build"}};
 constexpr TextOption host_option{{"host", 0, "NAME", "The host that the build ran on"}};
 constexpr TextOption built_option{{"built", 0, "TIME", "When the build ran: a date, or seconds since 1970"}};
+// writing_policy reads it by its name.
+constexpr TextOption epoch_option{
+    {"epoch", 0, "SECONDS", "The date of the source (default: SOURCE_DATE_EPOCH, else a package's changelog)"}};
 
 BuildOrigin given_origin(const Arguments& arguments) {
   BuildOrigin origin;
@@ -44,7 +47,7 @@ Command audit_command() {
           "It looks for the build's directory, time, user, host and kernel, for random names, and for noise.\n"
           "Their defaults come from a .buildinfo file or an rpm's header, and else from this machine and its clock.\n"
           "Example: canon audit --build-path \"$PWD\" dist/",
-          with_reporting_options(with_time_options({build_path_option, user_option, host_option, built_option})),
+          with_reporting_options({build_path_option, user_option, host_option, built_option, epoch_option}),
           run};
 }
 

@@ -123,16 +123,12 @@ std::vector<Option> with_shared_options(std::vector<Option> own) {
   return own;
 }
 
-std::vector<Option> with_time_options(std::vector<Option> own) {
-  own.insert(own.end(), {epoch_option, clamp_option});
-  return own;
-}
-
 std::vector<Option> limit_options() { return {max_members_option, max_depth_option, max_size_option}; }
 
 std::vector<Option> with_writing_options(std::vector<Option> own) {
-  own = with_time_options(std::move(own));
   own.insert(own.end(), {
+                            epoch_option,
+                            clamp_option,
                             touch_option,
                             profile_option,
                             level_option,

@@ -15,8 +15,6 @@ inline constexpr Flag strict_option{"strict", 0,
 
 // `own`, followed by the options that every command has which runs the engine.
 std::vector<Option> with_shared_options(std::vector<Option> own);
-// `own`, followed by those that choose the times which canon sets.
-std::vector<Option> with_time_options(std::vector<Option> own);
 std::vector<Option> limit_options();
 // The shared options, with those of the commands that write artifacts in between.
 std::vector<Option> with_writing_options(std::vector<Option> own);

@@ -74,9 +74,19 @@ TEST_F(Batch, ResumesFromAJournalCutAnywhere) {
     const std::string torn = whole.substr(0, size);
     put(journal, torn);
     EXPECT_EQ(batch()["resumed"], std::max<std::ptrdiff_t>(std::ranges::count(torn, '\n') - 1, 0)) << size;
-    EXPECT_TRUE(contents(journal).starts_with(torn));
     EXPECT_EQ(batch()["resumed"], 9) << size;
   }
+}
+
+TEST_F(Batch, DropsOutdatedRecordsFromEachJournalThatIsFree) {
+  for (const char* options : {"--epoch 1 --shard 0/2", "--epoch 1 --shard 1/2", "--epoch 2", "--epoch 3"})
+    batch(options);
+  EXPECT_EQ(sh("ls -A out/.canon-batch; cat out/.canon-batch/* | wc -l"), "shard-0-of-1.jsonl\n10\n");
+  EXPECT_EQ(batch("--epoch 3")["resumed"], 9);
+  const std::string locked = contents(journal);
+  sh(fmt::format("for i in 0 1; do flock {} canon batch --epoch 4 --shard $i/2 src out; done", journal));
+  EXPECT_EQ(contents(journal), locked);
+  EXPECT_EQ(batch("--epoch 4")["resumed"], 9);
 }
 
 TEST_F(Batch, RedoesWhatChanged) {

@@ -30,7 +30,7 @@ TEST_F(CMake, TwoBuildsGiveIdenticalPackagesThatRun) {
   for (const char* directory : {"one", "the/other"}) write_project(directory, "find_package(Canon 0.1 REQUIRED)");
   sh("cmake --install '" + build_path("") + R"sh(' --prefix "$PWD/prefix"
       for side in a b; do (
-        source=$(pick one the/other) build=$(pick one/build elsewhere); umask "$(pick 022 077)"; export TZ=$(pick UTC XXX-14)
+        source=$(pick one the/other) build=$(pick one/build elsewhere); umask "$(pick 022 002)"; export TZ=$(pick UTC XXX-14)
         cmake -G Ninja -S $source -B $build -DCMAKE_BUILD_TYPE=Debug -DCMAKE_PREFIX_PATH=$PWD/prefix
         cmake --build $build --target package; mkdir $side; cp $build/demo-1.0-Linux.* $side
       ) done)sh");

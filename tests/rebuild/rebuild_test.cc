@@ -155,6 +155,30 @@ TEST_F(Rebuild, SaysWhatItCouldNotVary) {
   EXPECT_THAT(ran.out, HasSubstr("triggered by user: dist/who"));
 }
 
+TEST_F(Rebuild, WorksWithFakeroot) {
+  const Ran ran =
+      run("fakeroot sh -c 'chown 7 dist/plain; cp -a dist/plain copy; stat -c %u copy' >dist/owner", "--keep kept");
+  EXPECT_EQ(ran.status, 0) << ran.err;
+  EXPECT_EQ(contents("kept/2/artifacts/dist/owner"), "7\n");
+}
+
+TEST_F(Rebuild, TheClockAndTheZoneNeverCancelOut) {
+  EXPECT_EQ(triggers(report("for h in 0 6 12 18; do date -d \"+$h hours\" +%u >dist/$h; done", "--vary time,timezone"))
+                .size(),
+            4U);
+}
+
+TEST_F(Rebuild, TheTimesOfSourceFilesVaryOnlyInAGitCheckout) {
+  const std::string script = "date -ur build.sh +%F >dist/day";
+  EXPECT_EQ(run(script, "--vary time").status, 0);
+  sh("git init -q src");
+  EXPECT_EQ(triggers(report(script, "--vary time")), (Triggers{{"day", "time"}}));
+}
+
+TEST_F(Rebuild, AnotherHomeIsNoBuildDirectory) {
+  EXPECT_EQ(report("echo $HOME/.cargo >dist/cache", "--vary home")["findings"][0]["cause"], "environment");
+}
+
 TEST_F(Rebuild, TheShiftedClockKeepsTimeoutsAndFileTimesRight) {
   const Ran ran = run(R"sh(touch -d @1000000000 old; cp -p old copy; echo >written; touch touched; cp -p written kept
       test $(stat -c %Y copy) = 1000000000; test "$(stat -c %y kept)" = "$(stat -c %y written)"

@@ -183,6 +183,7 @@ class InputAuditor {
 
 Report audit(const std::vector<std::string>& paths, const BuildOrigin& given, Policy policy) {
   policy.keep_nodes = policy.discards_output = true;
+  policy.clamp = true;  // A time before the source's date came with the source.
   Report report;
   report.command = Report::Command::audit;
   report.many_files = true;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "formats/package/deb822.h"
+#include "formats/package/debian_changelog.h"
 #include "formats/package/rpm/package.h"
-#include "normalizers/package/deb/control.h"
 #include "support/os/file.h"
 #include "support/text/calendar.h"
 #include "support/text/regex.h"
@@ -51,7 +51,7 @@ BuildOrigin read_rpm_header(const Blob& file, std::optional<i64> source_date) {
 std::optional<i64> date_of_binary_upload(const Node& deb) {
   static const Regex name(R"(usr/share/doc/[^/]+/changelog\.Debian\.[\w-]+\.gz)");
   for (size_t i = 0; i < deb.parts.size(); ++i) {
-    if (name.matches(deb.parts.name(i))) return deb::first_trailer_date(deb.parts.at(i)->input);
+    if (name.matches(deb.parts.name(i))) return debian_changelog::newest_date(deb.parts.at(i)->input);
   }
   return std::nullopt;
 }

@@ -62,6 +62,21 @@ std::vector<std::string> time_needles(const Period& period) {
   return needles;
 }
 
+std::string unusual_dates(const BuildOrigin& origin) {
+  if (!origin.period) return "";
+  std::vector<std::string> spellings;
+  const Period local = origin.period->widened(14 * hour);
+  for (i64 start = local.first / day * day; start <= local.last; start += day) {
+    SpelledDate spelled;
+    spelled.date = to_date(start);
+    spelled.has_day = true;
+    if (!is_build_date(spelled, origin)) continue;
+    spellings.push_back(fmt::format(R"({0}\.{1:02}\.{2:02}|{1:02}-{2:02}-{0}|{2:02}-{1:02}-{0}|git{0}{1:02}{2:02})",
+                                    spelled.date.year, spelled.date.month, spelled.date.day));
+  }
+  return join(spellings, "|");
+}
+
 bool is_build_time(const Value& value, const BuildOrigin& origin) {
   if (!origin.period || is_a_setting(value.before())) return false;
   if (value.span.kind == ValueKind::year) return is_build_year(value, origin);

@@ -32,8 +32,7 @@ bool is_history(std::string_view file) {
 }
 
 bool is_prose(std::string_view file) {
-  static const Regex name(
-      R"((?i)(?:^|/)(?:readme|examples?/|tests?/|testdata/)|\.(?:md|rst|txt|pod|adoc|info)(?:\.gz)?$)");
+  static const Regex name(R"((?i)(?:^|/)(?:readme|examples?/|tests?/|testdata/)|\.(?:md|rst|pod|adoc|info)(?:\.gz)?$)");
   return name.occurs_in(file);
 }
 
@@ -45,11 +44,20 @@ bool names_temporary_file(std::string_view path) {
   });
 }
 
+// JSON may have a backslash before each slash.
+std::string spellings_of(const std::string& directory) {
+  std::vector<std::string> names;
+  for (const std::string_view name : split(std::string_view(directory).substr(1), '/'))
+    names.push_back(literal_pattern(name));
+  return "/" + join(names, R"(\\?/)");
+}
+
 // A directory may follow a flag such as -I, or another string of a binary. One with a single name may also end a
-// longer path, as /build does.
+// longer path, as /build does. In LLVM's bitcode, a checksum follows it.
 std::string directory_pattern(const std::string& directory) {
   const std::string_view before = directory.rfind('/') == 0 ? R"((?:^|[^\w.~}>)/-]|(?:^|\s)-[ILB]|://))" : "";
-  return fmt::format(R"({}({}(?:/[\w.+~@%/-]*)?)(?:$|[^\w.+~@%-]|\.(?:$|\W)))", before, literal_pattern(directory));
+  return fmt::format(R"({}({}(?:/[\w.+~@%/-]*)?)(?:$|[^\w.+~@%-]|\.(?:$|\W)|[0-9a-f]{{32}}))", before,
+                     spellings_of(directory));
 }
 
 // A user's name in an e-mail address is an author's.
@@ -67,6 +75,8 @@ TraceFinder::TraceFinder(BuildOrigin origin) : origin_(std::move(origin)), needl
   if (!origin_.home.empty()) names_.push_back({home, Regex(directory_pattern(origin_.home))});
   if (!is_too_common(origin_.host)) names_.push_back({host, Regex(name_pattern(origin_.host, host))});
   if (!is_too_common(origin_.user)) names_.push_back({user, Regex(name_pattern(origin_.user, user))});
+  if (const std::string days = unusual_dates(origin_); !days.empty())
+    names_.push_back({date, Regex(fmt::format(R"((?:^|[^\d.-])({})(?:$|[^\d.-]|\.(?:$|\D)))", days))});
   // A bare version such as 6.1.0 could be that of anything.
   if (contains(origin_.kernel, "-"))
     names_.push_back({kernel, Regex(fmt::format(R"((?:^|[^\d.])({})\b)", literal_pattern(origin_.kernel)))});
@@ -78,7 +88,7 @@ std::string TraceFinder::needles() const {
   std::vector<std::string> all = origin_.period ? time_needles(*origin_.period) : std::vector<std::string>();
   all.emplace_back(builders_directory);
   all.emplace_back(other_needles);
-  for (const std::string& directory : origin_.directories) all.push_back(literal_pattern(directory));
+  for (const std::string& directory : origin_.directories) all.push_back(spellings_of(directory));
   for (const std::string& name : {origin_.home, origin_.user, origin_.host, origin_.kernel}) {
     if (name.empty()) continue;
     // The scanners find a common name only behind a label, which ends in one of these.
@@ -98,6 +108,7 @@ std::vector<Span> TraceFinder::spans_in(std::string_view line, Medium medium, st
   };
   const std::vector<Span> scanned = scan(line, medium);
   for (const Name& name : names_) {
+    if (name.kind == ValueKind::date && std::ranges::count(scanned, ValueKind::date, &Span::kind) > 0) continue;
     for (size_t at = 0; const auto match = name.pattern.search(line, at);) {
       const auto start = static_cast<size_t>((*match)[1].data() - line.data());
       at = start + (*match)[1].size();

@@ -118,20 +118,27 @@ std::string trigger_text(const Finding& finding) {
     case Trigger::Kind::unclear: return "none (it differs in only some builds, probably by chance)";
     case Trigger::Kind::unfinished: break;
   }
-  return "not found yet, but among " + join(variations, ", ");
+  constexpr size_t most_suspects = 6;
+  return variations.size() > most_suspects ? "not found yet" : "not found yet, but among " + join(variations, ", ");
 }
 
 namespace {
 
+std::string trigger_heading(const Finding& finding) {
+  const Trigger::Kind kind = finding.trigger->kind;
+  if (kind == Trigger::Kind::unfinished) return "trigger not found yet";
+  return finding.trigger->variations.empty() ? "different by chance" : "triggered by " + trigger_text(finding);
+}
+
 std::vector<std::string> rebuild_lines(const Report& report) {
   std::map<std::string, std::set<Location>> by_trigger;
   for (const Finding& finding : report.findings) {
-    if (finding.trigger && !finding.because) by_trigger[trigger_text(finding)].insert(finding.path);
+    if (finding.trigger && !finding.because) by_trigger[trigger_heading(finding)].insert(finding.path);
   }
   std::vector<std::string> lines;
   lines.reserve(by_trigger.size());
   for (const auto& [trigger, paths] : by_trigger)
-    lines.push_back(fmt::format("triggered by {}: {}", trigger, places({paths.begin(), paths.end()})));
+    lines.push_back(fmt::format("{}: {}", trigger, places({paths.begin(), paths.end()})));
   lines.push_back(fmt::format("{} builds, which varied {}", report.builds,
                               report.varied.empty() ? "nothing" : join(report.varied, ", ")));
   for (const NotVaried& one : report.not_varied) {

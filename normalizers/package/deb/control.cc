@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "formats/package/deb822.h"
+#include "formats/package/debian_changelog.h"
 #include "normalizers/archive/tar.h"
-#include "support/text/calendar.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
 
@@ -137,25 +137,14 @@ Facts read_facts(const Blob& bytes) {
            field("Build-Ids").empty() && (is_dbgsym || name.ends_with("-dbg")) ? "none" : field("Build-Ids")}};
 }
 
-std::optional<i64> first_trailer_date(const Blob& packed) {
-  try {
-    const std::string text = codecs::decode_gzip_head(packed, mib);
-    for (const std::string_view line : split_lines(text)) {
-      if (line.starts_with(" -- ")) return parse_mail_date(line.substr(line.rfind('>') + 1));
-    }
-  } catch (const Malformed&) {
-    return std::nullopt;  // The engine reports the damage when it gets to that file.
-  }
-  return std::nullopt;
-}
-
 std::optional<i64> changelog_date(const Package& package) {
   const std::string control = control_text(package);
   const auto files = installed_files(package.data.archive);
   for (const char* name : {"changelog.Debian.gz", "changelog.gz"}) {
     const auto file =
         files.find(fmt::format("usr/share/doc/{}/{}", deb822::find(control, "Package").value_or(""), name));
-    const std::optional<i64> date = file == files.end() ? std::nullopt : first_trailer_date(file->second->data);
+    const std::optional<i64> date =
+        file == files.end() ? std::nullopt : debian_changelog::newest_date(file->second->data);
     if (date && *date >= 0 && *date <= UINT32_MAX) return date;
   }
   return std::nullopt;

@@ -20,8 +20,6 @@ void update_installed_size(Package& package, i64 margin);
 // The control fields that a repository repeats, and which build the package is from.
 Facts read_facts(const Blob& bytes);
 
-// Of the newest entry in a compressed changelog.
-std::optional<i64> first_trailer_date(const Blob& changelog);
 // The date of the last source upload. A binary-only rebuild keeps its entry in another file.
 std::optional<i64> changelog_date(const Package& package);
 
