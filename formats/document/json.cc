@@ -9,6 +9,8 @@
 namespace canon::json {
 namespace {
 
+constexpr size_t most_values = 1'000'000;
+
 struct TellingIterator {
   using iterator_category = std::input_iterator_tag;
   using value_type = char;
@@ -84,6 +86,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
 
  private:
   bool add(Value value) {
+    if (++values_ > most_values) throw Unsupported("the JSON holds more than a million values, which is canon's limit");
     value.key = std::exchange(key_, {});
     open_.back().items.push_back(std::move(value));
     return true;
@@ -106,6 +109,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
 
   std::string_view document_;
   size_t consumed_ = 0;
+  size_t values_ = 0;
   std::string key_;
   std::vector<Value> open_{1};  // The first one is only a holder for the document's value.
 };

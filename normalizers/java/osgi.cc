@@ -36,7 +36,7 @@ std::optional<std::vector<std::string>> clauses_of(std::string_view value) {
 std::optional<std::string> sorted_package_list(std::string_view attribute) {
   constexpr size_t longest_line = 72;
   const std::string_view name = attribute.substr(0, attribute.find(':'));
-  if (!is_ascii(attribute) || !attribute.ends_with('\n')) return std::nullopt;
+  if (attribute.size() > mib || !is_ascii(attribute) || !attribute.ends_with('\n')) return std::nullopt;
   const std::string_view ending = attribute.ends_with("\r\n") ? "\r\n" : "\n";
   std::string text;
   for (std::string_view rest = attribute; !rest.empty();)

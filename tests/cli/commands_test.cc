@@ -14,6 +14,14 @@ class Commands : public InDirectory {
   }
 };
 
+TEST_F(Commands, StatsCountWhatEachPassDid) {
+  sh("mkdir d; echo 1 >d/1; gzip d/1; echo 2 | gzip -n >d/2.gz");
+  const Ran ran = attempt("canon normalize --stats -q d");
+  EXPECT_THAT(ran.err, ContainsRegex("\ngzip.mtime +[0-9.]+ +2 +1 +0\n"));
+  EXPECT_THAT(ran.err, ContainsRegex("\ngzip \\(reading\\) +[0-9.]+ +2\n"));
+  EXPECT_EQ(ran.out, "");
+}
+
 TEST_F(Commands, ExitWithTheDocumentedStatuses) {
   sh("echo other | gzip >other.gz; head -c 30 a/p.gz >cut.gz");
   for (const auto& [arguments, status] : std::vector<std::pair<std::string, int>>{{"verify a b", 0},

@@ -1,7 +1,9 @@
 #include <atomic>
 
+#include "support/bytes/scratch.h"
 #include "support/os/file.h"
 #include "support/os/parallel.h"
+#include "support/permute.h"
 #include "support/text/calendar.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
@@ -24,6 +26,27 @@ TEST(Spools, MoveToDiskPastTheMemoryBudget) {
   const Blob all = spool.finish();
   EXPECT_FALSE(Blob::memory_allows(mib));
   EXPECT_EQ(all.read(99 * mib - 1, 2), "\x63\x64");
+}
+
+TEST(Scratch, KeepsSmallPiecesApartPastTheMemoryBudget) {
+  const Blob ballast(std::string(64 * mib, 'x'));
+  const auto text = [](size_t number) { return fmt::format("{:>{}}", number, number % 300); };
+  std::vector<Blob> pieces(3000);
+  for (size_t i = 0; i < pieces.size(); ++i) pieces[i] = keep(text(i));
+  EXPECT_FALSE(pieces[0].in_memory());
+  for (size_t i = 0; i < pieces.size(); ++i) ASSERT_EQ(pieces[i].str(), text(i));
+}
+
+TEST(Permutations, PickAnyOrderAndAnySubset) {
+  std::vector<size_t> order{0, 1, 2, 3, 4};
+  do {
+    for (const size_t count : {3U, 5U}) {
+      const std::vector<size_t> picked(order.begin(), order.begin() + static_cast<std::ptrdiff_t>(count));
+      std::vector<size_t> items{0, 1, 2, 3, 4};
+      permute(items, picked);
+      ASSERT_EQ(items, picked);
+    }
+  } while (std::ranges::next_permutation(order).found);
 }
 
 TEST(SizeBudgets, NameTheirFlag) {
