@@ -82,7 +82,8 @@ set(CPACK_RPM_PACKAGE_GROUP Development/Tools)
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
 # Only dh runs the Perl files, and it brings what they need.
-set(CPACK_RPM_SPEC_MORE_DEFINE "%define __requires_exclude_from dh_canon|/perl5/")
+# Debian's brp-compress works only where /bin/sh is bash.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define __requires_exclude_from dh_canon|/perl5/\n%define __brp_compress true")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib/rpm /usr/lib/rpm/macros.d /usr/share/man /usr/share/man/man1
                                                   /usr/share/perl5 /usr/share/cmake)
 include(CPack)

@@ -58,6 +58,7 @@ BatchHistory::BatchHistory(const Mirror& mirror, std::string destination, Shard 
     : mirror_(mirror),
       source_(mirror.source()),
       destination_(std::move(destination)),
+      shard_(shard),
       journal_(destination_, shard, has_private_directory(source_)) {
   read_again();
   run_ =
@@ -81,7 +82,7 @@ void BatchHistory::close() {
   journal_.close();
   if (outdated_ <= records_.size() / 4) return;
   records_.clear();
-  compact_journals(destination_);
+  compact_journals(destination_, shard_);
 }
 
 std::string BatchHistory::depends_of(size_t entry, const std::string& of_job, bool is_held_back) const {

@@ -32,7 +32,7 @@ class BatchHistory {
 
   // It writes nothing when the journal says the same already.
   void append(size_t entry, Record record, bool resumed);
-  // Syncs the journal, and compacts all journals if many records are outdated. No other call may follow.
+  // Syncs the journal, and compacts it if many records are outdated. No other call may follow.
   void close();
 
  private:
@@ -43,6 +43,7 @@ class BatchHistory {
   const Mirror& mirror_;
   const Directory& source_;
   std::string destination_;
+  Shard shard_;
   JournalWriter journal_;
   Records records_;
   std::atomic<u64> outdated_{0};

@@ -135,6 +135,10 @@ void read_journal(const Blob& file, const std::function<void(Line&)>& visit) {
   work_through();
 }
 
+std::string journal_path(const std::string& destination, Shard shard) {
+  return fmt::format("{}/shard-{}-of-{}.jsonl", join_path(destination, journal_directory), shard.index, shard.count);
+}
+
 void for_each_journal(const std::string& destination, const std::function<void(const std::string&)>& visit) {
   const std::string directory = join_path(destination, journal_directory);
   for (const TreeEntry& entry : naming_failures(directory, [&] { return list_directory(directory); })) {
@@ -149,8 +153,8 @@ void for_each_journal(const std::string& destination, const std::function<void(c
 
 // It keeps each line as it is, with any fields that a later version may have added.
 void compact_journal(const std::string& path, const Records& latest) {
-  const Descriptor lock = lock_leftover(path);
-  if (!lock.is_open()) return;
+  const Descriptor lock(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));  // NFS locks only what is writable.
+  if (!lock.is_open() || !lock_at(lock, path, LOCK_EX | LOCK_NB)) return;
   Spool kept;
   std::string settings;  // until a record needs it
   bool has_dropped = false;
@@ -225,14 +229,17 @@ Journals read_journals(const std::string& destination) {
   return all;
 }
 
-void compact_journals(const std::string& destination) {
+// On some shared file systems a lock holds only on one machine, so the run's other shards see to their own journals.
+void compact_journals(const std::string& destination, Shard shard) {
   const Records latest = read_journals(destination).records;
-  for_each_journal(destination, [&](const std::string& path) { compact_journal(path, latest); });
+  for_each_journal(destination, [&](const std::string& path) {
+    if (path == journal_path(destination, shard) || !path.ends_with(fmt::format("-of-{}.jsonl", shard.count)))
+      compact_journal(path, latest);
+  });
 }
 
 JournalWriter::JournalWriter(const std::string& destination, Shard shard, bool is_private)
-    : path_(
-          fmt::format("{}/shard-{}-of-{}.jsonl", join_path(destination, journal_directory), shard.index, shard.count)) {
+    : path_(journal_path(destination, shard)) {
   naming_failures(path_, [&] {
     const std::string directory(directory_of(path_));
     make_directories(directory);

@@ -81,8 +81,9 @@ struct Journals {
 // Throws Failure for a journal of a later version.
 Journals read_journals(const std::string& destination);
 
-// Drops the outdated records from each journal that no process is writing, and deletes one that has no others.
-void compact_journals(const std::string& destination);
+// Drops the outdated records from this shard's journal, and from those of another number of shards. It spares a journal
+// that some process is writing, and deletes one that has no other records.
+void compact_journals(const std::string& destination, Shard shard);
 
 // Threads may share it.
 class JournalWriter {
