@@ -50,7 +50,7 @@ bool comes_before(const dirent64& a, const dirent64& b) {
     return std::strcmp(name, ".") == 0 ? 0 : std::strcmp(name, "..") == 0 ? 1 : 2;
   };
   if (rank(a.d_name) != rank(b.d_name)) return rank(a.d_name) < rank(b.d_name);
-  return direction * std::strcmp(a.d_name, b.d_name) < 0;
+  return direction > 0 ? std::strcmp(a.d_name, b.d_name) < 0 : std::strcmp(a.d_name, b.d_name) > 0;
 }
 
 // Returns false with errno set.

@@ -1,6 +1,8 @@
 // Finds out which variations this machine can make, and puts together each build's conditions from them.
 #pragma once
 
+#include <set>
+
 #include "rebuild/variations.h"
 #include "verifier/model/report.h"
 

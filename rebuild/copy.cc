@@ -1,5 +1,6 @@
 #include "rebuild/copy.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <filesystem>

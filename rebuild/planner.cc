@@ -1,5 +1,6 @@
 #include "rebuild/planner.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 

@@ -3,6 +3,11 @@
 // similar ones that are absent.
 #include "rebuild/sightings.h"
 
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
 #include "support/text/path.h"
 
 namespace canon {

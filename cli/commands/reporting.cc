@@ -1,5 +1,7 @@
 #include "cli/commands/reporting.h"
 
+#include <fmt/core.h>
+
 #include "cli/framework/output.h"
 #include "support/os/atomic_file.h"
 #include "support/text/path.h"

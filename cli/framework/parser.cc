@@ -92,7 +92,7 @@ Status parse_and_run(std::vector<std::string> words) {
   if (program) arguments.operands = arguments.operands.empty() ? *program : std::vector<std::string>();
   check_operands(command, arguments);
   const Status status = command.run(arguments);
-  std::fputs(statistics_table(arguments).c_str(), stderr);
+  fmt::print(stderr, "{}", statistics_table(arguments));
   return status;
 }
 

@@ -41,6 +41,12 @@ TEST_F(CMake, TwoBuildsGiveIdenticalPackagesThatRun) {
               HasSubstr("2020-09-13"));
 }
 
+TEST_F(CMake, CanonsOwnDebHasATrueInstalledSize) {
+  sh("cpack --config '" + build_path("CPackConfig.cmake") + "' -G DEB -B .; dpkg-deb -x canon_*.deb root");
+  const double stated = std::stod(sh("dpkg-deb -f canon_*.deb Installed-Size"));
+  EXPECT_NEAR(stated, std::stod(sh("du -sk --apparent-size root")), stated / 20);
+}
+
 // Compiling canon once more would take minutes, so the program that is already built stands in for it.
 TEST_F(CMake, AFetchedCanonStaysOutOfTheProjectsPackages) {
   write_project("project", R"(include(CTest)

@@ -1,5 +1,7 @@
 #include "verifier/audit/open.h"
 
+#include <fmt/core.h>
+
 #include "normalizers/engine/engine.h"
 #include "normalizers/engine/registry.h"
 

@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <ctime>
+
 #include "formats/package/deb822.h"
 #include "formats/package/debian_changelog.h"
 #include "formats/package/rpm/package.h"
