@@ -24,7 +24,7 @@ bool is_gem_member(std::string_view name) {
 bool is_gem(const tar::Archive& archive, const Origin& origin) {
   constexpr size_t most_members = 1000;
   const std::vector<tar::Entry>& entries = archive.entries;
-  if (entries.empty() || entries.size() > most_members || !archive.has_end_marker) return false;
+  if (entries.empty() || entries.size() > most_members) return false;
   return (has_extension(origin.name, ".gem") || is_gem_member(base_name(entries[0].name))) &&
          std::ranges::count(entries, "metadata.gz", &tar::Entry::name) == 1 &&
          (std::ranges::count(entries, checksums_name, &tar::Entry::name) > 0 ||

@@ -51,10 +51,12 @@ void append_shared_fields(std::string& bytes, const Entry& entry, const Header& 
 void append_local_header(std::string& bytes, const Entry& entry, u64 position) {
   std::string extras = extras_of(entry.local, wide_sizes(entry));
   if (entry.alignment > 0) {
+    if (!entry.local.stray_bytes.empty())
+      throw Unsupported("the aligned entry " + entry.name + " has stray bytes in its header");
     constexpr u64 field_size = 6;
     std::string data;
     append<u16>(data, entry.alignment);
-    position += local_size + entry.name.size() + extras.size() + field_size + entry.local.stray_bytes.size();
+    position += local_size + entry.name.size() + extras.size() + field_size;
     data.append(padding_to(position, entry.alignment), '\0');
     append_extra(extras, alignment_id, data);
   }
