@@ -58,9 +58,10 @@ Policy with_paths_of_copies(Policy policy, const Builder& builder) {
 
 void name_source_in_fixes(const Builder& builder, Report& report) {
   static const Regex two_maps(R"((--map-path \S+) --map-path \S+)");
+  const std::set<std::string> copies = builder.build_directories();
   for (Finding& finding : report.findings) {
     const std::string old = finding.fix;
-    for (const std::string& copy : builder.build_directories()) finding.fix = replace_all(finding.fix, copy, "$PWD");
+    for (const std::string& copy : copies) finding.fix = replace_all(finding.fix, copy, "$PWD");
     if (finding.fix != old) two_maps.replace_all(finding.fix, R"(\1)");
   }
 }

@@ -106,7 +106,7 @@ void parse(Line& line) {
       line.record = record_from(json);
       return;
     }
-    line.settings = std::make_shared<RunSettings>();
+    line.settings = std::make_shared<RunSettings>();  // If the rest is damaged, the run's records match no settings.
     if (json.at("journal") > journal_version) throw Failure("a later version of canon wrote this journal");
     line.settings = std::make_shared<RunSettings>(RunSettings{to_text(json.at("settings"), -1), json.at("vouchers")});
   } catch (const Json::exception&) {

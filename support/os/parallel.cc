@@ -17,6 +17,12 @@ namespace {
 constexpr unsigned most_jobs = 128;
 std::atomic<int> idle_threads{0};
 
+// The kernel refuses to list the CPUs when there are more than a cpu_set_t holds.
+unsigned usable_cores() {
+  const auto listed = static_cast<unsigned>(usable_cpus().size());
+  return listed > 0 ? listed : std::max(std::thread::hardware_concurrency(), 1U);
+}
+
 bool claim_thread() {
   for (int idle = idle_threads.load(); idle > 0;) {
     if (idle_threads.compare_exchange_weak(idle, idle - 1)) return true;
@@ -88,15 +94,13 @@ class Loop {
 }  // namespace
 
 void set_jobs(unsigned jobs) {
-  idle_threads = static_cast<int>(std::min(jobs == 0 ? std::max(static_cast<unsigned>(usable_cpus().size()), 1U) : jobs,
-                                           most_jobs)) -
-                 1;
+  idle_threads = static_cast<int>(std::min(jobs == 0 ? usable_cores() : jobs, most_jobs)) - 1;
 }
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work) { Loop(count, work).run(); }
 
 BorrowedThreads::BorrowedThreads(size_t most_useful) {
-  while (count() < most_useful && count() < usable_cpus().size() && claim_thread()) ++extra_;
+  while (count() < most_useful && count() < usable_cores() && claim_thread()) ++extra_;
 }
 
 BorrowedThreads::~BorrowedThreads() { idle_threads += static_cast<int>(extra_); }

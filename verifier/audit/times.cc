@@ -69,7 +69,6 @@ std::string unusual_dates(const BuildOrigin& origin) {
   for (i64 start = local.first / day * day; start <= local.last; start += day) {
     SpelledDate spelled;
     spelled.date = to_date(start);
-    spelled.has_day = true;
     if (!is_build_date(spelled, origin)) continue;
     spellings.push_back(fmt::format(R"({0}\.{1:02}\.{2:02}|{1:02}-{2:02}-{0}|{2:02}-{1:02}-{0}|git{0}{1:02}{2:02})",
                                     spelled.date.year, spelled.date.month, spelled.date.day));
