@@ -13,6 +13,7 @@ class Conditions {
   // Runs a probe with each wanted variation off and on.
   Conditions(Site site, VariationSet wanted);
 
+  const Site& site() const { return site_; }
   VariationSet varied() const { return varied_; }
   Setup setup(VariationSet on, std::vector<std::string> command) const {
     return setup(varied_, on, std::move(command));

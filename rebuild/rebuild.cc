@@ -12,6 +12,21 @@
 namespace canon {
 namespace {
 
+// The verifier takes any bare number of ten digits for a likely time. A checksum or a random number fits no clock.
+void withdraw_false_times(const Site& site, Report& report) {
+  const std::string rule = usual_finding(ValueKind::unix_time).rule;
+  const auto is_a_time = [&](const WordChange& change) {
+    return has_been_on_a_clock(site, static_cast<i64>(parse_number(change.second.substr(0, 10)).value_or(0)));
+  };
+  for (Finding& finding : report.findings) {
+    if (finding.rule != rule || finding.certainty != Certainty::likely || std::ranges::any_of(finding.words, is_a_time))
+      continue;
+    finding.cause = Cause::content;
+    finding.summary = "a number differs, and it is not the time of the build";
+    finding.fix = usual_fix(finding.cause);
+  }
+}
+
 std::vector<Planner::Question> questions_about(const Report& report) {
   std::vector<Planner::Question> questions;
   questions.reserve(report.findings.size());
@@ -77,6 +92,7 @@ Rebuilt rebuild(Builder& builder, size_t most_builds, const Policy& given,
   Rebuilt result{verify(first, builder.build(varied), policy), {}};
   Report& report = result.report;
   accept(report, policy);
+  withdraw_false_times(builder.conditions().site(), report);
   const std::vector<Planner::Question> questions = questions_about(report);
   if (std::ranges::any_of(questions, &Planner::Question::is_worth_builds)) {
     Planner planner(varied, questions);

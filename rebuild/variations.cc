@@ -39,12 +39,17 @@ void vary_build_path(Setup& setup, const Site& site, bool on) {
 
 // Each build's clock starts at one of two instants, so that the seconds between builds do not look like chance. Both
 // lie ahead of the real time, since make objects to files from the future.
+std::chrono::seconds clock_start(const Site& site, bool on) {
+  using namespace std::chrono;
+  const seconds first = floor<minutes>(seconds(site.started)) + days(2) + seconds(5);
+  // With or without the other zone, the year, the month, the day and the weekday all change.
+  return on ? first + days(400) + hours(6) + minutes(23) + seconds(17) : first;
+}
+
 void vary_time(Setup& setup, const Site& site, bool on) {
   using namespace std::chrono;
   const nanoseconds now = system_clock::now().time_since_epoch() - longest_tick;
-  nanoseconds start = floor<minutes>(seconds(site.started)) + days(2) + seconds(5);
-  // With or without the other zone, the year, the month, the day and the weekday all change.
-  if (on) start += days(400) + hours(6) + minutes(23) + seconds(17);
+  const nanoseconds start = clock_start(site, on);
   setup.process.environment[preload::clock_variable] =
       fmt::format("{} {}", now.count(), std::max<nanoseconds>(start - now, hours(1)).count());
   setup.is_fresh_checkout = on && link_status_if_exists(join_path(site.source, ".git"));
@@ -215,6 +220,14 @@ VariationSet parse_variations(const std::vector<std::string>& list) {
       added |= variation_named(name);
   }
   return (has_start ? added : ~added) & ~removed;
+}
+
+bool has_been_on_a_clock(const Site& site, i64 time) {
+  constexpr i64 day = 86400;  // A program may round to midnight, or add its zone.
+  const i64 elapsed = std::time(nullptr) - site.started;
+  return std::ranges::any_of(
+      std::array<i64, 3>{site.started, clock_start(site, false).count(), clock_start(site, true).count()},
+      [&](i64 start) { return start - day <= time && time <= start + elapsed + day; });
 }
 
 std::string usual_build_directory(const Site& site) { return file_in(site, "first/" + project_name(site)); }

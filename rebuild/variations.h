@@ -49,6 +49,9 @@ std::span<const Variation> variations();
 // `--vary`: names, or names with a "-" in front that are taken from the rest. Throws Failure.
 VariationSet parse_variations(const std::vector<std::string>& list);
 
+// Whether the real clock, or that of a build, has shown about this time since the first build began.
+bool has_been_on_a_clock(const Site& site, i64 time);
+
 // Where a build runs unless `build-path` moves it.
 std::string usual_build_directory(const Site& site);
 

@@ -72,6 +72,13 @@ TEST_F(Rebuild, TellsPairsFromChanceAndTheClock) {
             (Triggers{{"either", "umask home"}, {"both", "timezone umask"}, {"dice", "none"}, {"stamp", "time"}}));
 }
 
+TEST_F(Rebuild, TellsARandomNumberFromATime) {
+  const Json json = report("shuf -n1 -i 1100000000-1199999999 >dist/dice; date +%s >dist/stamp", "--vary umask,time");
+  EXPECT_EQ(triggers(json), (Triggers{{"dice", "none"}, {"stamp", "time"}}));
+  for (const Json& finding : json["findings"])
+    EXPECT_EQ(finding["cause"], finding["path"] == "dist/dice" ? "content" : "timestamp");
+}
+
 TEST_F(Rebuild, SpendsNoBuildOnWhatTheBaselineAccepts) {
   const std::string script = "echo builddir=$PWD >dist/info";
   EXPECT_EQ(run(script, "--vary build-path --write-baseline known.toml").status, 0);
