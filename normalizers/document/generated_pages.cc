@@ -56,9 +56,10 @@ TextSpans find_html_dates(std::string_view page) {
   TextSpans spans;
   for (const Stamp& stamp : stamps) {
     if (!stamp.mark.occurs_in(page)) continue;
-    // The footer comes last, and the text may quote one.
+    // The footer comes last, and the text may quote one. A quotation may even run into the footer's own words.
     std::optional<std::string_view> last;
-    for (std::string_view rest = page; const auto match = stamp.date.consume(rest);) last = (*match)[1];
+    for (std::string_view rest = page; const auto match = stamp.date.search(rest); rest = {last->begin(), page.end()})
+      last = (*match)[1];
     if (last) spans.push_back(*last);
   }
   return spans;

@@ -60,7 +60,11 @@ class Plan::Scanner final : public ListVisitor {
     try {
       const std::optional<TreeFile> stored = tree().open(entry_);
       if (!stored) throw Malformed("the file cannot be read");
-      format.walk(payload_of(stored->content, std::min(largest_list, policy().max_size)), *this);
+      const Blob list = payload_of(stored->content, std::min(largest_list, policy().max_size));
+      // The engine would give the file to that format, and not to the plan.
+      if (const Handler* other = find_handler(list, "", policy().form))
+        throw Malformed(fmt::format("it has the format {}", other->name));
+      format.walk(list, *this);
     } catch (const Malformed& error) {
       give_up(error, true);
     } catch (const Unsupported& error) {
