@@ -64,7 +64,8 @@ TEST_F(Rebuild, NamesEachVariationThatThisMachineCanMake) {
 }
 
 TEST_F(Rebuild, TellsPairsFromChanceAndTheClock) {
-  const Json json = report(R"sh((umask; echo $HOME) | cksum >dist/either; od -N8 /dev/urandom | cksum >dist/dice
+  const Json json = report(R"sh(letters() { md5sum | tr 0-9 g-p; }
+                                (umask; echo $HOME) | letters >dist/either; od -N8 /dev/urandom | letters >dist/dice
                                 if [ $(umask) = 0002 ] && [ $(date +%z) = +1400 ]; then echo yes; fi >dist/both
                                 date -u '+built %F %T.%N' >dist/stamp)sh",
                            "--vary umask,home,timezone,time");
