@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(canon VERSION 0.1.0 DESCRIPTION "Makes builds reproducible after the fact" LANGUAGES CXX)
+project(canon VERSION 0.2.0 DESCRIPTION "Makes builds reproducible after the fact" LANGUAGES CXX)
 
 option(CANON_WERROR "Treat warnings as errors" OFF)
 option(CANON_FUZZ "Build the libFuzzer targets, with clang" OFF)

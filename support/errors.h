@@ -37,8 +37,13 @@ struct LimitExceeded : Failure {
   using Failure::Failure;
 };
 
+// The checks that call these stay small enough to be inlined.
+[[noreturn]] void throw_malformed(const char* cause);
+[[noreturn]] void throw_out_of_range(std::string_view field, std::uint64_t offset, std::uint64_t size,
+                                     std::uint64_t total);
+
 inline void require(bool condition, const char* cause) {
-  if (!condition) throw Malformed(cause);
+  if (!condition) throw_malformed(cause);
 }
 
 // The result of `work`, or none when its input is corrupt, of an unsupported kind or past a limit. It is for a quick

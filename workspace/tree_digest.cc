@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "support/permute.h"
 #include "support/text/path.h"
 
 namespace canon {
@@ -54,7 +55,7 @@ std::string tree_digest(const std::string& root, const Policy& policy, const Res
     if (!results[entry].notices.empty()) report(results[entry]);
   }
   // Two files that were named by different digests may have become one.
-  std::ranges::stable_sort(records, tree_order, &std::pair<std::string, std::string>::first);
+  permute(records, in_tree_order(records.size(), [&](size_t i) -> std::string_view { return records[i].first; }));
   records.erase(std::ranges::unique(records).begin(), records.end());
   std::string text = "canon tree\n";
   for (const auto& [name, record] : records) text += record;

@@ -13,8 +13,8 @@ namespace canon::cli {
 namespace {
 
 constexpr Flag tree_option{"tree", 0, "Print one digest for each directory, of all that verify counts in it"};
-constexpr Flag check_option{"check", 0,
-                            "Read lists of digests from the files given, and check them in each form version"};
+constexpr Flag check_option{
+    "check", 0, "Read lists of digests from the files given or from -, and check them in each form version"};
 
 struct Digested {
   FileResult file;
@@ -94,7 +94,7 @@ Status print_digests(const Arguments& arguments) {
 // A line that is passed over would be a file that is not checked, so every line has to parse.
 std::vector<digest_list::Line> read_list(const std::string& path) {
   constexpr size_t sha256_digits = 64;
-  const Blob file = read_file(path);
+  const Blob file = path == "-" ? read_standard_input(gib + 1) : read_file(path);
   if (file.size() > gib) throw Failure("a list of digests may hold at most 1 GiB");
   const std::string text = file.str();
   std::vector<digest_list::Line> lines;

@@ -102,28 +102,15 @@ std::optional<i64> epoch_from_environment() {
   return static_cast<i64>(*value);
 }
 
+std::vector<Option> limit_options() { return {max_members_option, max_depth_option, max_size_option}; }
+
 std::vector<Option> with_shared_options(std::vector<Option> own) {
-  own.insert(own.end(), {
-                            enable_option,
-                            skip_option,
-                            exclude_option,
-                            map_path_option,
-                            build_root_option,
-                            config_option,
-                            form_option,
-                            max_members_option,
-                            max_depth_option,
-                            max_size_option,
-                            jobs_option,
-                            stats_option,
-                            quiet_option,
-                            verbose_option,
-                            json_option,
-                        });
+  own.insert(own.end(), {enable_option, skip_option, exclude_option, map_path_option, build_root_option, config_option,
+                         form_option});
+  std::ranges::move(limit_options(), std::back_inserter(own));
+  own.insert(own.end(), {jobs_option, stats_option, quiet_option, verbose_option, json_option});
   return own;
 }
-
-std::vector<Option> limit_options() { return {max_members_option, max_depth_option, max_size_option}; }
 
 std::vector<Option> with_writing_options(std::vector<Option> own) {
   own.insert(own.end(), {
@@ -150,7 +137,7 @@ std::string statistics_table(const Arguments& arguments) {
       fmt::format("{:<30} {:>9} {:>9} {:>9} {:>9}\n", "pass or step", "seconds", "runs", "changed", "declined");
   for (const auto& [name, row] : rows) {
     table += fmt::format("{:<30} {:>9.3f} {:>9}", name, std::chrono::duration<double>(row.time).count(), row.runs);
-    table += name.ends_with(')') ? "\n" : fmt::format(" {:>9} {:>9}\n", row.changed, row.declined);
+    table += row.is_pass ? fmt::format(" {:>9} {:>9}\n", row.changed, row.declined) : "\n";
   }
   return table;
 }

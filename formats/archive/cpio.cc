@@ -117,7 +117,7 @@ void write_entry(const Entry& entry, bool lower_case, BlobBuilder& out) {
 bool has_magic(std::string_view head) {
   const size_t header_size = head.starts_with(magics[2]) ? 76 : longest_header;
   return head.size() > header_size && is_one_of(head.substr(0, magic_size), {magics[0], magics[1], magics[2]}) &&
-         std::ranges::all_of(head.substr(0, header_size), is_hex_digit) && contains(head, {"\0", 1});
+         std::ranges::all_of(head.substr(0, header_size), is_hex_digit) && contains(head, '\0');
 }
 
 Sequence read(const Blob& bytes, SizeBudget& budget, const StrippedSize& stripped_size) {

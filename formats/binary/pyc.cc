@@ -11,6 +11,8 @@
 namespace canon::pyc {
 namespace {
 
+constexpr size_t most_objects = 1'000'000;
+
 // A code object is some numbers, eight objects, its first line's number, and its line and exception tables.
 struct Version {
   u16 first_magic;
@@ -37,9 +39,14 @@ const Version* find_version(u16 magic) {
 
 class Parser {
  public:
-  Parser(Module& module, const Version& version)
-      : module_(module), version_(version), cursor_(module.bytes, "a marshalled object") {
+  Parser(Module& module, const Version& version, bool limits_objects)
+      : module_(module),
+        version_(version),
+        cursor_(module.bytes, "a marshalled object"),
+        limits_objects_(limits_objects) {
+    constexpr size_t usual_object_size = 16;
     cursor_.take(version.header_size);
+    module.objects.reserve(std::min(module.bytes.size() / usual_object_size, most_objects));
   }
 
   // Returns the object's type.
@@ -50,15 +57,17 @@ class Parser {
     const auto byte = cursor_.next<u8>();
     const char type = type_of(byte);
     if ((byte & numbered_flag) != 0)
-      (contains("0NFTS.r", {&type, 1}) ? module_.idle_flags : module_.numbered).push_back(offset);
+      (contains("0NFTS.r", type) ? module_.idle_flags : module_.numbered).push_back(offset);
     const size_t index = module_.objects.size();
+    if (limits_objects_ && index == most_objects)
+      throw Unsupported("the bytecode holds more than a million objects, which is canon's limit");
     module_.objects.push_back({offset, offset + 5, is_file_name});
     if (type == 'r') {
       module_.references.push_back({offset, cursor_.next<u32>(), is_file_name});
       require(module_.references.back().number < module_.numbered.size(), "the bytecode refers to a missing object");
       return type;
     }
-    if (is_file_name && contains(string_types, {&type, 1})) module_.file_names.push_back(offset);
+    if (is_file_name && contains(string_types, type)) module_.file_names.push_back(offset);
     read_body(type, depth + 1);
     module_.objects[index].end = static_cast<u32>(cursor_.position());
     return type;
@@ -117,6 +126,7 @@ class Parser {
   Module& module_;
   const Version& version_;
   Cursor cursor_;
+  bool limits_objects_;
 };
 
 }  // namespace
@@ -141,7 +151,7 @@ std::optional<u32> source_time(std::string_view head) {
   return (load<u32>(head, 4) & 1U) != 0 ? std::nullopt : std::optional(load<u32>(head, 8));
 }
 
-Module read(std::string bytes) {
+Module read(std::string bytes, bool limits_objects) {
   Module module;
   module.bytes = std::move(bytes);
   const auto magic = load<u16>(module.bytes, 0);
@@ -152,7 +162,7 @@ Module read(std::string bytes) {
   require_range(0, version->header_size, module.bytes.size(), "the header");
   const bool has_hash = version->header_size == 16 && (load<u32>(module.bytes, 4) & 1U) != 0;
   if (!has_hash) module.time_offset = version->header_size - 8;
-  require(Parser(module, *version).read_object() == 'c', "the bytecode is no code object");
+  require(Parser(module, *version, limits_objects).read_object() == 'c', "the bytecode is no code object");
   return module;
 }
 
@@ -163,19 +173,19 @@ std::pair<std::string_view, size_t> string_at(const Module& module, u32 offset) 
   return {text, cursor.position()};
 }
 
-std::string string_object(std::string_view text, bool is_interned) {
-  const bool is_short = is_ascii(text) && text.size() <= UINT8_MAX;
-  std::string_view plain_and_interned = is_ascii(text) ? "aA" : "ut";
-  if (is_short) plain_and_interned = "zZ";
-  std::string object(1, plain_and_interned[is_interned ? 1 : 0]);
-  append_word(object, is_short ? 1 : 4, text.size(), little);
-  return object.append(text);
+void append_string_object(std::string& bytes, std::string_view text, bool is_interned) {
+  std::string_view plain_and_interned = "ut";
+  if (is_ascii(text)) plain_and_interned = text.size() <= UINT8_MAX ? "zZ" : "aA";
+  bytes += plain_and_interned[is_interned ? 1 : 0];
+  append_word(bytes, plain_and_interned[0] == 'z' ? 1 : 4, text.size(), little);
+  bytes += text;
 }
 
 std::string with_text(const Module& module, u32 offset, std::string_view text) {
   const auto old = load<u8>(module.bytes, offset);
   const char old_type = type_of(old);
-  std::string object = string_object(text, contains("ZAt", {&old_type, 1}));
+  std::string object;
+  append_string_object(object, text, contains("ZAt", old_type));
   store<u8>(object, 0, load<u8>(object, 0) | (old & numbered_flag));
   return object;
 }

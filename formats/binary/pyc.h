@@ -42,11 +42,11 @@ bool has_magic(std::string_view head, bool named_like_one);
 bool is_known_version(std::string_view head);
 // The source's mtime in the header of any Python version. None when the header holds a hash, or is no header.
 std::optional<u32> source_time(std::string_view head);
-Module read(std::string bytes);
+Module read(std::string bytes, bool limits_objects = false);
 
 // The text of the string object at `offset`, and the size of the whole object.
 std::pair<std::string_view, size_t> string_at(const Module& module, u32 offset);
-std::string string_object(std::string_view text, bool is_interned);
+void append_string_object(std::string& bytes, std::string_view text, bool is_interned);
 // The string object at `offset` with another text, as Python would write it.
 std::string with_text(const Module& module, u32 offset, std::string_view text);
 

@@ -39,6 +39,7 @@ class Sharer {
       : module_(module), bytes_(module.bytes), value_of_(module.objects.size()), after_(module.objects.size()) {
     constants_.reserve(module.objects.size() / 4);
     others_.reserve(module.objects.size() / 4);
+    values_.reserve(module.objects.size() / 2);
   }
 
   std::string run() {
@@ -79,9 +80,9 @@ class Sharer {
     u32 next = index + 1;
     for (; next < module_.objects.size() && module_.objects[next].begin < object.end; next = after_[next]) read(next);
     after_[index] = next;
-    value_of_[index] = type == 'r'                          ? follow(object)
-                       : contains(string_types, {&type, 1}) ? add_string(index, object.is_file_name)
-                                                            : add_other(index);
+    value_of_[index] = type == 'r'                    ? follow(object)
+                       : contains(string_types, type) ? add_string(index, object.is_file_name)
+                                                      : add_other(index);
     if (!is_numbered) return;
     by_number_[number] = value_of_[index];
     values_[value_of_[index]].has_flag = true;
@@ -140,7 +141,7 @@ class Sharer {
     const size_t start = out.size();
     if (value.is_string) {
       const std::string_view text = text_at(value.object);
-      out += string_object(text, is_interned(text));
+      append_string_object(out, text, is_interned(text));
     } else {
       out += type_at(value.object);
       for_each_piece(value.object, [&](std::string_view own) { out += own; }, [&](u32 child) { write(child, out); });

@@ -93,7 +93,7 @@ File read(const Blob& bytes, SizeBudget& budget) {
       load<u32>(bytes.read(bytes.size() - std::min<u64>(bytes.size(), 4), 4, "the header"), 0);
   u64 at = 0;
   while (has_magic(bytes.from(at).head(magic.size()))) {
-    budget.check_members(file.members.size());
+    budget.check_pieces(file.members.size(), bytes.size());
     Header header = read_header(bytes, at);
     const auto [content, consumed] = codecs::decode_deflate(bytes.from(at), budget, likely_size);
     require(bytes.read(at + consumed, footer_size, "the final CRC and size") == footer_for(content),

@@ -53,9 +53,10 @@ codecs::Decoded decode_frame(const Blob& bytes, Codec codec, SizeBudget& budget,
 
 void unpack_frames(Stream& stream, Blob rest, SizeBudget& budget, u64 xz_memory_limit) {
   const Codec codec = stream.encoding.codec;
+  const u64 size = rest.size();
   std::vector<Blob> contents;
   for (bool more = true; more;) {
-    budget.check_members(contents.size());
+    budget.check_pieces(contents.size(), size);
     const auto [content, consumed] = decode_frame(rest, codec, budget, xz_memory_limit);
     if (codec == Codec::xz) {
       if (contents.empty()) stream.encoding.check = xz_check(rest);

@@ -166,12 +166,13 @@ std::vector<Line> parse_checksum_file(std::string_view name, const Blob& content
   };
   // The first lines rule out nearly every file, without a read of the rest.
   const std::string head = content.head(kib);
-  if (contains(head, {"\0", 1}) || !add_lines(std::string_view(head).substr(0, head.rfind('\n') + 1))) return {};
+  if (contains(head, '\0') || !add_lines(std::string_view(head).substr(0, head.rfind('\n') + 1))) return {};
   if (lines.empty() && content.size() > mib) return {};
   lines.clear();
   bool is_list = true;
   for_each_window(content, [&](const std::string& text) { is_list = is_list && add_lines(text); });
-  return is_list ? lines : std::vector<Line>();
+  if (!is_list) return {};
+  return lines;
 }
 
 std::vector<std::string_view> words_of(std::string_view text) {

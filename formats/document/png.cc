@@ -15,7 +15,7 @@ Image read(const Blob& bytes, SizeBudget& budget) {
   u64 at = signature_size;
   while (image.chunks.empty() || image.chunks.back().type != "IEND") {
     require(fits(at, chunk_overhead, bytes.size()), "the PNG is truncated");
-    budget.check_members(image.chunks.size());
+    budget.check_pieces(image.chunks.size(), bytes.size());
     const std::string header = bytes.read(at, 8, "a chunk header");
     const Blob data = bytes.slice(at + header.size(), load<u32>(header, 0, big), "a chunk's data");
     at += chunk_overhead + data.size();

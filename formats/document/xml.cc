@@ -36,7 +36,7 @@ class Parser {
 
   void run() {
     // expat takes UTF-16 whatever it is told.
-    require(!contains(document_.substr(0, 4), {"\0", 1}), "the XML is not in UTF-8");
+    require(!contains(document_.substr(0, 4), '\0'), "the XML is not in UTF-8");
     constexpr size_t piece_size = 16 * mib;
     for (size_t at = 0; at == 0 || at < document_.size(); at += piece_size) {
       const std::string_view piece = document_.substr(at, piece_size);

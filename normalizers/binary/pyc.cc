@@ -202,7 +202,8 @@ canon::Handler canon::pyc_handler() {
   return make_handler<Module>({
       .name = "pyc",
       .sniff = sniff,
-      .read = [](const Blob& bytes, SizeBudget&) { return pyc::read(read_whole(bytes)); },
+      .read = [](const Blob& bytes,
+                 SizeBudget& budget) { return pyc::read(read_whole(bytes), budget.limits_pieces()); },
       .write = [](const Module& module) { return Blob(module.bytes); },
       .passes = {{sharing_pass, share_objects},
                  {build_root_pass, strip_build_root},

@@ -31,7 +31,7 @@ Module read(const Blob& bytes, SizeBudget& budget) {
   constexpr u64 longest_name = 64;
   Module module{bytes};
   for (u64 at = magic.size(); at < bytes.size();) {
-    budget.spend_members(1);
+    budget.check_pieces(module.sections.size(), bytes.size());
     const auto kind = load<u8>(bytes.read(at++, 1), 0);
     const u64 size = take_number(bytes, at);
     const Blob body = bytes.slice(at, size, "a section");

@@ -34,7 +34,7 @@ struct WholeRefusal : std::exception {
 
 class Engine {
  public:
-  explicit Engine(const Policy& policy) : policy_(policy), budget_(policy.max_size, policy.max_members) {
+  explicit Engine(const Policy& policy) : policy_(policy), budget_(policy.budget()) {
     if (policy.keep_nodes) budget_.call_before_many_members([this] { turn_.wait(); });
   }
 

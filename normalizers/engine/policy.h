@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "normalizers/engine/pass.h"
+#include "support/bytes/spool.h"
 #include "support/location.h"
 #include "support/text/path_map.h"
 
@@ -86,6 +87,9 @@ struct Recording {
 struct Policy : FormOptions, Limits, Recording {
   // Picks the files on disk that are opened. Empty picks all.
   std::function<bool(std::string_view format, std::string_view name)> format_filter;
+
+  // For one artifact.
+  SizeBudget budget() const { return SizeBudget(max_size, max_members, since_form_2.contains(form)); }
 };
 
 // `enable` and `skip` hold globs. Skipping wins, except over a pass that `enable` names in full.

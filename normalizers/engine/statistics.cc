@@ -8,6 +8,7 @@ Statistics::Run::Run(Statistics* statistics, std::string_view name, std::string_
   if (statistics_ == nullptr) return;
   const std::scoped_lock lock(statistics_->mutex_);
   row_ = &statistics_->rows_[step.empty() ? std::string(name) : fmt::format("{} ({})", name, step)];
+  row_->is_pass = step.empty();
   ++row_->runs;
   start_ = std::chrono::steady_clock::now();
 }

@@ -14,6 +14,7 @@ namespace canon {
 class Statistics {
  public:
   struct Row {
+    bool is_pass = false;
     u64 runs = 0;
     u64 changed = 0;
     u64 declined = 0;

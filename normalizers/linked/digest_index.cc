@@ -115,18 +115,14 @@ bool may_hold_digests(const Blob& file, std::string_view name, const Policy& pol
   }
   const bool is_database = head.starts_with("\xDA\xDA\xFE\xCA") || head.starts_with("\xCA\xFE\xDA\xDA") ||
                            head.starts_with("SQLite format 3");  // The first two start a JDK's module image.
-  return file.size() <= largest_binary_file || is_database || is_utf16(head) || !contains(head, {"\0", 1});
+  return file.size() <= largest_binary_file || is_database || is_utf16(head) || !contains(head, '\0');
 }
 
 // Reads one entry of the tree, and what it holds.
 class DigestIndex::Scanner {
  public:
   Scanner(DigestIndex& index, size_t entry)
-      : index_(index),
-        tree_(index.tree_),
-        policy_(index.policy_),
-        entry_(entry),
-        own_budget_(policy_.max_size, policy_.max_members) {}
+      : index_(index), tree_(index.tree_), policy_(index.policy_), entry_(entry), own_budget_(policy_.budget()) {}
 
   void run() {
     if (is_compressed_documentation(tree_.name(entry_))) return;
@@ -309,7 +305,7 @@ class DigestIndex::Scanner {
 };
 
 DigestIndex::DigestIndex(const Tree& tree, const Policy& policy)
-    : tree_(tree), policy_(policy), budget_(policy.max_size, policy.max_members) {}
+    : tree_(tree), policy_(policy), budget_(policy.budget()) {}
 
 void DigestIndex::scan() {
   const size_t count = tree_.size();

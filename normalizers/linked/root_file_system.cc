@@ -15,7 +15,7 @@ namespace canon {
 std::vector<LayerEntry> list_layer(size_t layer, const Blob& blob, const Policy& policy) {
   const auto read = [&] {
     std::vector<LayerEntry> entries;
-    SizeBudget budget(policy.max_size, policy.max_members);
+    SizeBudget budget = policy.budget();
     for (const tar::Entry& entry : tar::read_maybe_unterminated(payload_of(blob, policy.max_size), budget).entries) {
       constexpr u64 header_size = 16;
       const std::string head = is_bytecode_name(entry.name) ? entry.data.head(header_size) : "";

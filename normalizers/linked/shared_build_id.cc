@@ -154,7 +154,7 @@ class Survey {
       add_if_elf(holder, name, content, can_change, policy_, found);
       return found;
     }
-    SizeBudget budget(policy_.max_size, policy_.max_members);
+    SizeBudget budget = policy_.budget();
     const std::unique_ptr<Document> package = handler->read(content, {policy_, name}, budget);
     can_change = can_change && !package->find_refusal(policy_);
     Edits no_edits;

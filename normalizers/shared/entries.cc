@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <numeric>
 #include <unordered_set>
 
 #include "support/text/path.h"
@@ -51,9 +50,7 @@ std::optional<std::string_view> after_build_id_directory(std::string_view path) 
 Ordering order_entries(const std::vector<SortKey>& entries) {
   Ordering ordering;
   std::vector<size_t>& order = ordering.order;
-  order.resize(entries.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return tree_order(entries[a].path, entries[b].path); });
+  order = in_tree_order(entries.size(), [&](size_t i) -> std::string_view { return entries[i].path; });
   ordering.hazard = find_hazard(entries, order);
   for (size_t i = 1; i < order.size(); ++i) {
     const SortKey& previous = entries[order[i - 1]];
@@ -62,7 +59,8 @@ Ordering order_entries(const std::vector<SortKey>& entries) {
     if (previous.rank != entries[order[i]].rank)
       ordering.hazard = Refusal{previous.path + " occurs twice, so order matters", {}};
   }
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return entries[index].rank; });
+  if (std::ranges::adjacent_find(entries, std::not_equal_to(), &SortKey::rank) != entries.end())
+    std::ranges::stable_sort(order, {}, [&](size_t index) { return entries[index].rank; });
   return ordering;
 }
 

@@ -31,7 +31,7 @@ constexpr u64 round_up(u64 size, u64 alignment) { return size + padding_to(size,
 inline constexpr std::string_view unnamed_field = "a field";
 
 inline void require_range(u64 offset, u64 size, u64 total, std::string_view field = unnamed_field) {
-  if (!fits(offset, size, total)) throw OutOfRange(field, offset, size, total);
+  if (!fits(offset, size, total)) throw_out_of_range(field, offset, size, total);
 }
 
 inline std::string_view slice(std::string_view bytes, u64 offset, u64 size, std::string_view field = unnamed_field) {
@@ -54,10 +54,11 @@ inline std::string_view string_at(std::string_view table, u64 offset) {
 
 inline u64 load_word(std::string_view bytes, u64 offset, size_t width, std::endian order) {
   require_range(offset, width, bytes.size());
+  const char* start = bytes.data() + offset;
   u64 value = 0;
-  for (size_t i = 0; i < width; ++i) {
-    value |= u64{static_cast<u8>(bytes[offset + i])} << (8 * (order == little ? i : width - 1 - i));
-  }
+#pragma GCC unroll 8  // With a known width, the compiler then makes this one load.
+  for (size_t i = 0; i < width; ++i)
+    value |= u64{static_cast<u8>(start[i])} << (8 * (order == little ? i : width - 1 - i));
   return value;
 }
 
@@ -69,8 +70,7 @@ inline void store_word(std::string& bytes, u64 offset, size_t width, u64 value, 
 }
 
 inline void append_word(std::string& bytes, size_t width, u64 value, std::endian order) {
-  bytes.append(width, '\0');
-  store_word(bytes, bytes.size() - width, width, value, order);
+  for (size_t i = 0; i < width; ++i) bytes += static_cast<char>(value >> (8 * (order == little ? i : width - 1 - i)));
 }
 
 template <std::unsigned_integral T>

@@ -32,6 +32,14 @@ void SizeBudget::check_members(u64 count) const {
         fmt::format("holds more than {} (--max-members raises the limit)", counted(member_limit_, "member")));
 }
 
+void SizeBudget::check_pieces(u64 count, u64 file_size) const {
+  constexpr u64 always_allowed = 100'000;
+  constexpr u64 smallest_average = 128;
+  check_members(count);
+  if (limits_pieces_ && count > std::max(always_allowed, file_size / smallest_average))
+    throw Unsupported("the file has more than 100,000 pieces that average under 128 bytes, which is canon's limit");
+}
+
 void SizeBudget::expect_members(u64 count) const {
   if (count >= many_members && before_many_members_) before_many_members_();
 }

@@ -13,8 +13,8 @@ inline constexpr u64 many_members = 65536;
 // Counts the bytes and the archive members that one artifact unpacks to.
 class SizeBudget {
  public:
-  explicit SizeBudget(u64 limit = UINT64_MAX, u64 member_limit = UINT64_MAX)
-      : limit_(limit), member_limit_(member_limit) {}
+  explicit SizeBudget(u64 limit = UINT64_MAX, u64 member_limit = UINT64_MAX, bool limits_pieces = false)
+      : limit_(limit), member_limit_(member_limit), limits_pieces_(limits_pieces) {}
   // For bytes that were counted before, or that canon wrote itself.
   static SizeBudget& unlimited();
 
@@ -31,6 +31,10 @@ class SizeBudget {
   void spend(u64 size);
   void check_members(u64 count) const;
   void spend_members(u64 count);
+  // For the pieces of a file that is no archive, such as the chunks of a PNG. It also throws Unsupported when there are
+  // so many that they would take several times the file's size in memory.
+  void check_pieces(u64 count, u64 file_size) const;
+  bool limits_pieces() const { return limits_pieces_; }
 
   // Stores the members that `for_each(visit)` parses. When the input has room for too many (`most_possible`), they are
   // first counted without being stored, so that a refusal costs no memory.
@@ -50,6 +54,7 @@ class SizeBudget {
  private:
   u64 limit_;
   u64 member_limit_;
+  bool limits_pieces_;
   u64 enough_ = UINT64_MAX;
   std::function<void()> before_many_members_;
   std::atomic<u64> spent_{0};

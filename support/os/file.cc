@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "support/bytes/cached_store.h"
+#include "support/bytes/spool.h"
 #include "support/text/path.h"
 
 namespace canon {
@@ -186,6 +187,16 @@ std::vector<TreeEntry> list_tree(const std::string& root) {
   std::vector<TreeEntry> tree;
   add_tree(root, "", tree);
   return tree;
+}
+
+Blob read_standard_input(u64 most) {
+  Spool spool;
+  std::string buffer(64 * kib, '\0');
+  while (const ssize_t count = ::read(STDIN_FILENO, buffer.data(), std::min<u64>(buffer.size(), most - spool.size()))) {
+    if (count < 0 && errno != EINTR) fail_with_errno("cannot read");
+    if (count > 0) spool.write({buffer.data(), static_cast<size_t>(count)});
+  }
+  return spool.finish();
 }
 
 std::optional<std::string> environment(const char* name) {

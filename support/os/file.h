@@ -59,6 +59,8 @@ struct TreeEntry {
 };
 
 inline Blob read_file(const std::string& path) { return InputFile(path).content(); }
+// It stops after `most` bytes.
+Blob read_standard_input(u64 most);
 FileKind kind_of(const FileStatus& status);
 inline bool same_inode(const FileStatus& a, const FileStatus& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;

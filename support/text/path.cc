@@ -3,12 +3,26 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "support/text/text.h"
 
 namespace canon {
+namespace {
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+// Keys compare as bytes. A slash becomes the lowest byte, and those below it move up to make room.
+void append_tree_order_key(std::string& keys, std::string_view path) {
+  if (path == ".") return;
+  keys += '\0';
+  for (const char c : path) keys += c == '/' ? '\0' : static_cast<char>(static_cast<u8>(c) < '/' ? c + 1 : c);
+}
+
+}  // namespace
+
+std::string_view base_name(std::string_view path) {
+  const void* slash = path.empty() ? nullptr : ::memrchr(path.data(), '/', path.size());
+  return slash == nullptr ? path : std::string_view(static_cast<const char*>(slash) + 1, path.data() + path.size());
+}
 
 std::string_view directory_of(std::string_view path) {
   const size_t slash = path.rfind('/');
@@ -61,10 +75,27 @@ bool is_inside(std::string_view path, std::string_view directory) {
 }
 
 bool tree_order(std::string_view a, std::string_view b) {
-  if (a == "." || b == ".") return b != ".";
-  const auto rank = [](char c) { return c == '/' ? -1 : static_cast<unsigned char>(c); };
-  const auto [x, y] = std::ranges::mismatch(a, b);
-  return y != b.end() && (x == a.end() || rank(*x) < rank(*y));
+  std::string first;
+  std::string second;
+  append_tree_order_key(first, a);
+  append_tree_order_key(second, b);
+  return first < second;
+}
+
+// The keys lie side by side, so that sorting a million of them does not wait for memory at each step.
+std::vector<size_t> in_tree_order(size_t count, const std::function<std::string_view(size_t)>& path_of) {
+  std::string keys;
+  std::vector<size_t> order(count);  // It first holds where each key ends.
+  for (size_t i = 0; i < count; ++i) {
+    append_tree_order_key(keys, path_of(i));
+    order[i] = keys.size();
+  }
+  std::vector<std::pair<std::string_view, size_t>> sorted(count);
+  for (size_t i = 0, start = 0; i < count; start = order[i++])
+    sorted[i] = {std::string_view(keys).substr(start, order[i] - start), i};
+  std::ranges::sort(sorted);
+  for (size_t i = 0; i < count; ++i) order[i] = sorted[i].second;
+  return order;
 }
 
 bool matches_glob(const std::string& glob, std::string_view text) {

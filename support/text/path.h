@@ -1,8 +1,10 @@
 // Paths as plain bytes. Nothing here touches the disk.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace canon {
 
@@ -21,6 +23,8 @@ bool has_component(std::string_view path, std::string_view component);
 bool is_inside(std::string_view path, std::string_view directory);
 // Depth first and bytewise within each directory, as `tar --sort=name` orders entries.
 bool tree_order(std::string_view a, std::string_view b);
+// The indexes of the paths in that order. Equal paths keep theirs.
+std::vector<size_t> in_tree_order(size_t count, const std::function<std::string_view(size_t)>& path_of);
 // A `*` also matches slashes.
 bool matches_glob(const std::string& glob, std::string_view text);
 

@@ -7,6 +7,9 @@
 namespace canon {
 namespace {
 
+// It stands in front of the path in a type's name.
+constexpr std::string_view marker = " at ";
+
 bool is_separator(char c) { return c == '/' || c == '\\'; }
 
 bool is_absolute(std::string_view path) {
@@ -56,7 +59,6 @@ std::string PathMap::apply(std::string_view path) const {
 }
 
 std::string PathMap::apply_in_type_name(std::string_view name) const {
-  constexpr std::string_view marker = " at ";
   std::string result;
   for (size_t at = 0; (at = name.find(marker)) != std::string_view::npos;) {
     result += name.substr(0, at + marker.size());
@@ -67,6 +69,8 @@ std::string PathMap::apply_in_type_name(std::string_view name) const {
   }
   return result.append(name);
 }
+
+bool PathMap::may_change(std::string_view text) { return is_absolute(text) || contains(text, marker); }
 
 std::string_view PathMap::from_relative_directory(std::string_view path) const {
   for (const std::string& to : std::views::values(directories_)) {

@@ -20,6 +20,8 @@ class PathMap {
   std::string apply(std::string_view path) const;
   // Clang names a type without a name by its place, as in "(lambda at /src/a.cc:3:4)".
   std::string apply_in_type_name(std::string_view name) const;
+  // False if neither of the two would change the text, whatever the map holds.
+  static bool may_change(std::string_view text);
   // The path from the last new directory on that is relative. A reader joins such a path to the unit's directory.
   std::string_view from_relative_directory(std::string_view path) const;
   // Whether the path lies in an old directory or in a new one.

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <charconv>
+#include <cstring>
 
 namespace canon {
 namespace {
@@ -50,6 +51,11 @@ std::string escape_unless(std::string_view text, bool (*is_allowed)(u32)) {
 }
 
 }  // namespace
+
+// string_view::find stops at each occurrence of the first byte, which is slow for a space or a common letter.
+bool contains(std::string_view text, std::string_view part) {
+  return part.empty() || (!text.empty() && ::memmem(text.data(), text.size(), part.data(), part.size()) != nullptr);
+}
 
 std::string lower(std::string_view text) {
   std::string lowered(text);

@@ -17,6 +17,7 @@ TEST_F(DigestCommand, ChecksWhatItPrinted) {
   sh(R"(mkdir d; for name in plain 'a b' $'a\\b\n\t\r\xff'; do make_gzip >"d/$name"; done
         { canon digest d; canon digest --tree d; } | sed 's/$/\r/' >list)");
   EXPECT_EQ(sh("canon digest --check list | grep -c OK"), "4\n");
+  EXPECT_EQ(sh("canon digest d | canon digest --check - | grep -c OK"), "3\n");
 }
 
 TEST_F(DigestCommand, RefusesAListWithALineThatItCannotCheck) {

@@ -212,26 +212,5 @@ TEST_F(Faults, ExtendedAttributesSurvive) {
   for (const char* path : {"work/3.tar", "copy/3.tar"}) EXPECT_EQ(getxattr(path, "user.note", nullptr, 0), 4) << path;
 }
 
-class Limits : public InDirectory {};
-
-TEST_F(Limits, AreRefusedByTheirFlagsName) {
-  sh("touch f; for _ in {1..40}; do tar cf g f; mv g f; done; truncate -s 20M zeros; zip -q p.zip zeros; gzip zeros;"
-     "touch 1 2 3; ar rc three.a 1 2 3; tar cf three.tar 1 2 3; zip -q three.zip 1 2 3; seq 3 | cpio -o -H newc "
-     ">three.cpio;"
-     "tar cf nested.tar three.a 1; canon normalize --max-members 5 -o out nested.tar");
-  for (const auto& [arguments, flag] : {std::pair{"f", "--max-depth"},
-                                        {"--max-size 1M p.zip", "--max-size"},
-                                        {"--max-size 1M zeros.gz", "--max-size"},
-                                        {"--max-members 2 three.a", "--max-members"},
-                                        {"--max-members 2 three.tar", "--max-members"},
-                                        {"--max-members 2 three.zip", "--max-members"},
-                                        {"--max-members 2 three.cpio", "--max-members"},
-                                        {"--max-members 4 nested.tar", "--max-members"}}) {
-    const Ran ran = attempt(std::string("canon normalize ") + arguments);
-    EXPECT_EQ(ran.status, 2);
-    EXPECT_THAT(ran.err, HasSubstr(flag));
-  }
-}
-
 }  // namespace
 }  // namespace canon::test

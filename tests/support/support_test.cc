@@ -68,6 +68,9 @@ TEST(ParallelLoops, NestAndReportTheFirstError) {
 
 TEST(Paths, SortByComponent) {
   EXPECT_TRUE(tree_order("a/z", "a-b"));
+  const std::vector<std::string_view> paths{"a0", "a.", "a", "\xC3\xA9", {"a\0", 2}, "a/z", "", ".", "a", "-"};
+  EXPECT_THAT(in_tree_order(paths.size(), [&](size_t i) { return paths[i]; }),
+              testing::ElementsAre(7, 6, 9, 2, 8, 5, 4, 1, 0, 3));
   EXPECT_EQ(clean_path("./a//b/./"), "a/b");
   EXPECT_FALSE(is_inside("ab/c", "a"));
 }

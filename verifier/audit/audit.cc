@@ -37,7 +37,7 @@ struct Audited {
 class Auditor {
  public:
   Auditor(const TraceFinder& finder, const Policy& policy)
-      : finder_(finder), policy_(policy), budget_(policy.max_size, policy.max_members) {}
+      : finder_(finder), policy_(policy), budget_(policy.budget()) {}
 
   // `name` is that of the nearest file that has one. `can_change` says whether normalize would rewrite this node.
   Audited visit(const Node& node, const Location& location, std::string_view name, bool can_change, unsigned depth) {

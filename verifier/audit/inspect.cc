@@ -11,7 +11,7 @@ namespace {
 
 class Inspector {
  public:
-  explicit Inspector(const Policy& policy) : policy_(policy), budget_(policy.max_size, policy.max_members) {}
+  explicit Inspector(const Policy& policy) : policy_(policy), budget_(policy.budget()) {}
 
   Inspected visit(const Node& node, const Location& location, unsigned depth) {
     if (const Node opened = open_closed_container(node, location, policy_, depth); opened.handler != nullptr)

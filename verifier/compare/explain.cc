@@ -77,8 +77,7 @@ struct RenamedParts {
 
 class Explainer {
  public:
-  Explainer(const Policy& policy, Explanation& out)
-      : policy_(policy), out_(out), budget_(policy.max_size, policy.max_members) {}
+  Explainer(const Policy& policy, Explanation& out) : policy_(policy), out_(out), budget_(policy.budget()) {}
 
   void compare(const Node& a, const Node& b, const Location& path) {
     const bool same_output = a.output == b.output;

@@ -38,7 +38,7 @@ class Tokens {
   }
   // The tokens, with all that joins them to make up one word, such as a version.
   std::string_view whole_word(size_t start, size_t end) const {
-    const auto joins = [](char c) { return is_word_byte(c) || contains(".+~-", {&c, 1}); };
+    const auto joins = [](char c) { return is_word_byte(c) || contains(".+~-", c); };
     size_t first = starts_[start];
     size_t last = starts_[end];
     for (int n = 0; n < 64 && first > 0 && joins(text_[first - 1]); ++n) --first;

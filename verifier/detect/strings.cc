@@ -13,8 +13,8 @@ namespace {
 // Tables of numbers also hold short runs of printable bytes.
 bool looks_like_words(std::string_view text) {
   static const Regex word("[a-z]{4}|[A-Z]{4}|\\d\\.\\d");
-  const auto plain = static_cast<size_t>(std::ranges::count_if(
-      text, [](char c) { return is_letter(c) || is_digit(c) || contains(" ./_-:=%\n", {&c, 1}); }));
+  const auto plain = static_cast<size_t>(
+      std::ranges::count_if(text, [](char c) { return is_letter(c) || is_digit(c) || contains(" ./_-:=%\n", c); }));
   return text.size() >= 5 && 10 * plain >= 8 * text.size() && word.occurs_in(text);
 }
 

@@ -256,7 +256,7 @@ class TextComparison {
 bool is_text(const Blob& content) {
   const std::string head = content.head(8 * kib);
   const auto odd = static_cast<size_t>(
-      std::ranges::count_if(head, [](char c) { return !is_text_byte(c) && !contains("\x1B\f\b", {&c, 1}); }));
+      std::ranges::count_if(head, [](char c) { return !is_text_byte(c) && !contains("\x1B\f\b", c); }));
   return until_nul(head).size() == head.size() && odd <= head.size() / 20;
 }
 

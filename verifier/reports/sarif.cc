@@ -13,7 +13,7 @@ namespace {
 std::string as_uri(std::string_view path) {
   std::string uri;
   for (const char c : path) {
-    const bool is_plain = is_letter(c) || is_digit(c) || contains("/-._~", {&c, 1});
+    const bool is_plain = is_letter(c) || is_digit(c) || contains("/-._~", c);
     uri += is_plain ? std::string(1, c) : "%" + upper(hex({&c, 1}));
   }
   return path.starts_with('/') ? "file://" + uri : uri;
@@ -25,7 +25,7 @@ Json message(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) {
     if (!text.empty()) text += '\n';
     for (const char c : printable(line)) {
-      if (contains("[]\\", {&c, 1})) text += '\\';
+      if (contains("[]\\", c)) text += '\\';
       text.append(c == '{' || c == '}' ? 2 : 1, c);
     }
   }

@@ -147,7 +147,8 @@ class Finder {
   }
 
   void add(Stream& stream, Table table, Use use = Use::other, u8 width = 0) {
-    found_.offsets.push_back({&stream.data(), stream.at(), width != 0 ? width : stream.width, table, use});
+    found_.offsets.push_back(
+        {&stream.data(), static_cast<u32>(stream.at()), width != 0 ? width : stream.width, table, use});
     stream.skip(found_.offsets.back().width);
   }
 

@@ -2,6 +2,8 @@
 // written out in place. libdw reads the same values, but does not say where most of them are kept.
 #pragma once
 
+#include <deque>
+
 #include "formats/binary/dwarf/sections.h"
 
 namespace canon::dwarf {
@@ -12,7 +14,7 @@ enum class Use : u8 { other, name, path };
 
 struct Reference {
   Data* data;
-  u64 at;
+  u32 at;  // Sections refuses 4 GiB of debug info.
   u8 width;
   Table table;
   Use use;
@@ -28,7 +30,7 @@ struct LineHeader {
 
 // The views point into the sections.
 struct References {
-  std::vector<Reference> offsets;
+  std::deque<Reference> offsets;
   std::vector<LineHeader> line_headers;
   std::vector<std::string_view> paths_in_units;  // written out in a DIE
   bool is_split = false;                         // Some debug info lies in .dwo files.

@@ -186,7 +186,7 @@ class CopyWriter {
     }
     const std::string_view padded = bytes.substr(offset, item.end - offset);
     const std::string_view string = without_padding(padded);
-    const bool is_string = string.size() >= 2 && string.size() < padded.size() && !contains(string, {"\0", 1});
+    const bool is_string = string.size() >= 2 && string.size() < padded.size() && !contains(string, '\0');
     return starts_item && is_string ? std::optional(item) : std::nullopt;
   }
 

@@ -4,6 +4,9 @@
 // itself, so it changes its size, and the offsets of later tables follow. DIEs never move.
 #include "normalizers/binary/elf/debug_paths.h"
 
+#include <memory_resource>
+#include <unordered_map>
+
 #include "formats/binary/dwarf/references.h"
 #include "formats/binary/elf/debug_links.h"
 #include "support/text/text.h"
@@ -14,6 +17,7 @@ namespace {
 using dwarf::Reference;
 using dwarf::Table;
 using dwarf::Use;
+using Offsets = std::pmr::unordered_map<u64, u64>;
 
 std::string mapped(std::string_view text, Use use, const PathMap& map) {
   if (use == Use::other) return std::string(text);
@@ -97,15 +101,21 @@ class Rewriter {
 
   void rebuild(Table table) {
     std::string bytes;
-    std::unordered_map<std::string, u64> by_text;
-    std::array<std::unordered_map<u64, u64>, 3> by_old_offset;  // for each use
+    bytes.reserve(own_[table] != nullptr ? own_[table]->bytes.size() : 0);
+    std::pmr::monotonic_buffer_resource memory;
+    std::set<std::string> changed_texts;  // The other keys of `by_text` point into the old table.
+    std::pmr::unordered_map<std::string_view, u64> by_text(&memory);
+    std::array by_old_offset{Offsets(&memory), Offsets(&memory), Offsets(&memory)};  // for each use
     for (const Reference& reference : found_.offsets) {
       if (reference.table != table) continue;
       const auto [known, is_new] =
           by_old_offset.at(static_cast<size_t>(reference.use)).try_emplace(offset_of(reference));
       if (is_new) {
-        const auto [place, is_added] = by_text.try_emplace(new_text(text_of(reference), reference.use), bytes.size());
-        if (is_added) bytes.append(place->first).push_back('\0');
+        std::string_view text = text_of(reference);
+        if (std::string now = new_text(text, reference.use); now != text)
+          text = *changed_texts.insert(std::move(now)).first;
+        const auto [place, is_added] = by_text.try_emplace(text, bytes.size());
+        if (is_added) bytes.append(text).push_back('\0');
         limit_growth(bytes.size(), own_[table]->bytes.size());
         known->second = place->second;
       }

@@ -37,7 +37,10 @@ class Reading {
  private:
   void add_text(const char* text) {
     value_.add(text != nullptr);
-    if (text != nullptr) value_.add(map_.apply_in_type_name(map_.apply(text)));
+    if (text == nullptr) return;
+    const std::string_view old = text;
+    if (!PathMap::may_change(old)) return value_.add(old);
+    value_.add(map_.apply_in_type_name(map_.apply(old)));
   }
 
   // libdw cannot open a shared file that has only strings, so these are looked up here.
