@@ -86,11 +86,15 @@ make_libtorch() {
   rebuild libtorch/tree libtorch/b.deb
 }
 
+# Ceph's client library, joined with its debug info again.
 make_debug() {
-  unpack unpacked/debug libstdc++6-12-dbg
+  local library id
+  unpack unpacked/debug librados2 librados2-dbg
   mkdir debug
-  objcopy --decompress-debug-sections "$(find unpacked/debug -type f -name 'libstdc++.so.6.*[0-9]')" debug/library.so
-  readelf --debug-dump=info --dwarf-depth=1 debug/library.so | sed -n 's/.*DW_AT_comp_dir.*: \(\/[^/]*\).*/\1/p' | sed -n 1p >debug.directory
+  library=$(find unpacked/debug -type f -name 'librados.so.*')
+  id=$(readelf -n "$library" | sed -n 's|.*Build ID: \(..\)|\1/|p')
+  objcopy --decompress-debug-sections "unpacked/debug/usr/lib/debug/.build-id/$id.debug" unpacked/library.debug
+  eu-unstrip -o debug/library.so "$library" unpacked/library.debug
 }
 
 make_image() {

@@ -58,7 +58,7 @@ endforeach()
 install(PROGRAMS build-compare/pkg-diff.sh DESTINATION lib/canon/compat)
 
 install(PROGRAMS slurm/canon-batch.sbatch DESTINATION ${CMAKE_INSTALL_DATADIR}/canon)
-install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
