@@ -113,6 +113,10 @@ const std::vector<Case> surroundings{
     {"commit: 3f2a9c1", "commit: 8be07d4", "commit:vcs-state"},
     {"v1.2-3-g3f2a9c1", "v1.2-3-g3f2a9c1-dirty", "commit:vcs-state"},
     {"demo 1.2", "demo 1.2-dirty", "dirty:vcs-state"},
+    {"mod\tx.org/demo\tv1.2.3\t\n", "mod\tx.org/demo\tv1.2.3+dirty\t\n", "dirty:vcs-state"},
+    {"mod\tx.org/demo\tv0.0.0-20231114221320-3c3e7ab7f7ec\t\n",
+     "mod\tx.org/demo\tv0.0.0-20240102030405-8be07d453f2a\t\n", "commit:vcs-state"},
+    {"mod\tx.org/demo\tv1.2.3\t\n", "mod\tx.org/demo\tv1.2.4\t\n", content},
     {"digits 1234567", "digits 7654321", content},
 };
 
@@ -204,7 +208,30 @@ std::string row(u64 leftover) {
   return bytes;
 }
 
+// Strings at multiples of 4 or 8, as GCC 14 lays them out for Arm.
+std::string padded(const std::string& file, const std::string& last = "first name") {
+  std::string bytes("\x01\0\0\0", 4);
+  for (const auto& [text, alignment] : {std::pair{file, 4U}, {"some more text", 8U}, {last, 4U}})
+    bytes.append(text).append(alignment - bytes.size() % alignment, '\0');
+  return bytes + std::string("second name\0the second file\0not positive\0", 41);
+}
+
+std::string after_instruction(u32 word, const std::string& text) {
+  std::string bytes(8, '\x01');
+  append<u32>(bytes, word);
+  return bytes + record(text, 7);
+}
+
 const std::vector<Case> binaries{
+    {padded("/tmp/build/one/some/x.c1"), padded("/tmp/build/a-directory-with-a-longer-name/some/x.c1"),
+     "layout? " + path},
+    {padded("/tmp/build/one/some/x.c1"), padded("/tmp/build/a-directory-with-a-longer-name/some/x.c1", "first game"),
+     content + " layout? " + path},
+    // AArch64's ADR, whose target has moved by as much as the path has grown, or which also names another register.
+    {after_instruction(0x300001C0, "/build/one/a.c"), after_instruction(0x70000200, "/build/second-longer/a.c"),
+     "layout? " + path},
+    {after_instruction(0x300001C0, "/build/one/a.c"), after_instruction(0x70000201, "/build/second-longer/a.c"),
+     content + " " + path},
     {record("/build/one/a.c", 7), record("/build/longer/a.c", 7), path},
     {record("/build/one/a.c", 7, true), record("/build/longer/a.c", 7, true), "layout? " + path},
     {record("/build/one/a.c", 7), record("/build/longer/a.c", 99), content + " " + path},

@@ -156,7 +156,12 @@ class Walk {
       const int score = agreement(in_a > 0 ? skip : 0, in_b > 0 ? skip : 0);
       if (score > best_score) std::tie(best, best_score) = std::tie(skip, score);
     }
-    return best;
+    // Other padding behind the next string spoils the score, so that string is also tried alone.
+    constexpr size_t shortest = 8;
+    const std::string_view next = a_.substr(i_ + in_a, shortest);
+    const bool is_same_string =
+        next.size() == shortest && std::ranges::all_of(next, is_text_byte) && next == b_.substr(j_ + in_b, shortest);
+    return best == 0 && is_same_string ? in_a + in_b : best;
   }
 
   size_t differing_run() const {

@@ -75,6 +75,18 @@ std::optional<Finding> explain_time(const Blob& a, const Blob& b, const std::vec
   return std::nullopt;
 }
 
+struct AddressInstruction {
+  i64 address;
+  u32 other_bits;
+};
+
+// ADD holds the low 12 bits of an address from its bit 10 on. ADR holds a distance in two pieces.
+std::optional<AddressInstruction> as_aarch64_address(u32 word) {
+  if (word >> 24U == 0x91) return {{word >> 10U & 0xFFFU, word & 0xFFC003FFU}};
+  if ((word & 0x9F000000U) != 0x10000000U) return std::nullopt;
+  return {{(word >> 5U & 0x7FFFFU) << 2U | (word >> 29U & 3U), word & 0x9F00001FU}};
+}
+
 }  // namespace
 
 std::set<i64> distances_between(const std::set<i64>& shifts) {
@@ -103,10 +115,10 @@ bool is_moved_offset(const Blob& a, const Blob& b, const Gap& gap, const std::se
   const auto delta = [&](std::endian order) {
     return static_cast<i64>(load_word(y, 0, y.size(), order)) - static_cast<i64>(load_word(x, 0, x.size(), order));
   };
-  // AArch64 adds the low 12 bits of an address with an instruction that holds them from its bit 10 on.
-  if (const auto words = word_around(a, b, gap, 4); words && words->first[3] == '\x91' && words->second[3] == '\x91') {
-    const i64 apart = i64{load<u32>(words->second, 0)} - i64{load<u32>(words->first, 0)};
-    if (apart % 1024 == 0 && distances.contains(apart / 1024)) return true;
+  if (const auto words = word_around(a, b, gap, 4)) {
+    const auto p = as_aarch64_address(load<u32>(words->first, 0));
+    const auto q = as_aarch64_address(load<u32>(words->second, 0));
+    if (p && q && p->other_bits == q->other_bits && distances.contains(q->address - p->address)) return true;
   }
   // The number's lowest byte may be equal, and so lie outside the gap.
   return std::ranges::any_of(

@@ -27,6 +27,8 @@ std::vector<Scanner> all_scanners() {
   const std::string made = "(?:built|compiled|generated|configured|packaged)";
   // Ghostscript writes whichever spelling is shorter, so two builds may differ in that too.
   const std::string pdf_string = R"((?:<[0-9A-Fa-f]+>|\((?:\\.|[^\\()])+\)))";
+  // Since Go 1.24, a program's own module gets its version from the checkout.
+  const std::string go_module = R"(mod\t[^\t\n]+\tv\d[\w.-]*?)";
   return {
       {pdf_id, R"(/ID\s*\[\s*()" + pdf_string + R"(\s*)" + pdf_string + R"()\s*\])"},
       {recorded_flag,
@@ -38,6 +40,8 @@ std::vector<Scanner> all_scanners() {
        R"((?i)(?:commit|revision|(?:^|[^a-z])(?:git|vcs|scm|rev))(?:[_. -]?(?:id|hash|sha1?|version|rev|abbrev|full|short))*)" +
            is + R"(([0-9a-f]{7,64}(?:[-+.]dirty)?)\b)"},
       {commit, R"(\w((?:-\d+-|[+.])g[0-9a-f]{7,40}(?:[-+.]dirty)?)\b)"},
+      {commit, go_module + R"([-.](\d{14}-[0-9a-f]{12})\b)"},
+      {dirty_flag, go_module + R"(((?:\+dirty)?\t))"},
       {dirty_flag, R"((?i)(?:dirty|vcs\.modified|tree[_ ]?state))" + is + R"((true|false|clean|dirty|yes|no|[01])\b)"},
       {search_path, R"(\b(?:LD_LIBRARY_|PKG_CONFIG_|PYTHON)?PATH)" + is + R"((/[\w.+~@/-]*(?::[\w.+~@/-]+)+))"},
       {home, R"(\bHOME)" + is + R"((/[\w.+~@/-]*))"},
