@@ -208,12 +208,10 @@ std::string row(u64 leftover) {
   return bytes;
 }
 
-// Strings at multiples of 4 or 8, as GCC 14 lays them out for Arm.
-std::string padded(const std::string& file, const std::string& last = "first name") {
-  std::string bytes("\x01\0\0\0", 4);
-  for (const auto& [text, alignment] : {std::pair{file, 4U}, {"some more text", 8U}, {last, 4U}})
-    bytes.append(text).append(alignment - bytes.size() % alignment, '\0');
-  return bytes + std::string("second name\0the second file\0not positive\0", 41);
+// Two paddings in a row, as GCC 14 leaves them on Arm.
+std::string padded(const std::string& file, size_t after_file, size_t after_text, const std::string& text) {
+  return std::string(8, '\x01') + file + std::string(after_file, '\0') + text + std::string(after_text, '\0') +
+         std::string("first name\0\0second name\0the second file\0not positive\0", 53);
 }
 
 std::string after_instruction(u32 word, const std::string& text) {
@@ -223,10 +221,10 @@ std::string after_instruction(u32 word, const std::string& text) {
 }
 
 const std::vector<Case> binaries{
-    {padded("/tmp/build/one/some/x.c1"), padded("/tmp/build/a-directory-with-a-longer-name/some/x.c1"),
+    {padded("/build/one/a.c", 4, 2, "some more text"), padded("/build/longer/a.c", 1, 6, "some more text"),
      "layout? " + path},
-    {padded("/tmp/build/one/some/x.c1"), padded("/tmp/build/a-directory-with-a-longer-name/some/x.c1", "first game"),
-     content + " layout? " + path},
+    {padded("/build/one/a.c", 4, 2, "some more text"), padded("/build/longer/a.c", 1, 6, "some more test"),
+     content + " " + path},
     // AArch64's ADR, whose target has moved by as much as the path has grown, or which also names another register.
     {after_instruction(0x300001C0, "/build/one/a.c"), after_instruction(0x70000200, "/build/second-longer/a.c"),
      "layout? " + path},
