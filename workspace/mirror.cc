@@ -185,10 +185,15 @@ bool Mirror::waits_for_its_name(size_t entry) const {
 void Mirror::clear_the_way(size_t entry, const std::string& to) const {
   const std::optional<FileStatus> old = link_status_if_exists(to);
   if (!old || (old->st_mode & S_IFMT) == (source_.status(entry).st_mode & S_IFMT)) return;
-  if ((S_ISDIR(old->st_mode) ? ::rmdir(to.c_str()) : ::unlink(to.c_str())) == 0 || errno == ENOENT) return;
-  if (S_ISDIR(old->st_mode) && !options_.attic.empty()) {
+  const std::string aside = fmt::format("{}/{}-{}", options_.attic, old->st_ino, shortened(base_name(to), 100));
+  // A regular file may be the last copy of its data, unless another of its names is in the attic already.
+  const bool is_kept = S_ISREG(old->st_mode) && (options_.attic.empty() || !link_status_if_exists(aside));
+  if (is_kept)
+    errno = EEXIST;
+  else if ((S_ISDIR(old->st_mode) ? ::rmdir(to.c_str()) : ::unlink(to.c_str())) == 0 || errno == ENOENT)
+    return;
+  if ((is_kept || S_ISDIR(old->st_mode)) && !options_.attic.empty()) {
     make_directory(options_.attic, S_IRWXU);
-    const std::string aside = fmt::format("{}/{}-{}", options_.attic, old->st_ino, shortened(base_name(to), 100));
     if (::rename(to.c_str(), aside.c_str()) == 0 || errno == ENOENT) return;
   }
   // Another shard may have put the right thing there meanwhile.

@@ -7,7 +7,8 @@ namespace canon {
 
 struct MirrorOptions {
   bool sync = false;
-  // Where a directory of the mirror goes when the source now has a file of its name. Without one, that is an error.
+  // Where a file or directory of the mirror goes when its name has another type in the source now. Without an attic,
+  // that is an error.
   std::string attic;
 };
 
