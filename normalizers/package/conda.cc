@@ -52,11 +52,10 @@ bool sniff(const Head& head) {
 // conda.encoding replaces the zip's headers, which must not turn a package that installers refuse into one that works.
 bool is_plain_file(const zip::Entry& entry) {
   constexpr u16 harmless_flags = 0x080E;  // the level, a data descriptor and UTF-8
-  constexpr u16 unicode_path = 0x7075;
   constexpr u32 dos_directory = 0x10;
   const auto is_plain = [](const zip::Header& header) {
     return (header.version_needed & 0xFFU) <= zip::latest_version && (header.flags & ~harmless_flags) == 0 &&
-           header.find(unicode_path) == nullptr;
+           header.find(zip::unicode_path_id) == nullptr;
   };
   const u64 type = (entry.external_attributes >> 16U) & S_IFMT;
   return is_plain(entry.local) && is_plain(entry.central) && (type == 0 || type == S_IFREG) &&

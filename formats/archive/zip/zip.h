@@ -16,6 +16,8 @@ inline constexpr u8 unix_system = 3;
 // Common readers refuse an entry that needs a later version of the format.
 inline constexpr u8 latest_version = 46;
 
+inline constexpr u16 unicode_path_id = 0x7075;  // an extra field with a version, a CRC and another name
+
 struct Extra {
   u16 id;
   std::string data;
