@@ -13,12 +13,12 @@ namespace {
 
 constexpr const char* held_back_mark = "held back ";
 
-// The recorded fingerprint, if the file still has the recorded content. A copy or a restore changes only its ctime.
+// The recorded fingerprint, if the file still has the recorded content.
 std::optional<FileFingerprint> fingerprint_if_unchanged(const std::string& path, const FileFingerprint& recorded) {
   const std::optional<FileStatus> status = status_if_exists(path);
   if (!status) return std::nullopt;
   const FileFingerprint now = FileFingerprint::of(*status, recorded.sha256);
-  if (now.size != recorded.size || now.mode != recorded.mode || now.modified != recorded.modified) return std::nullopt;
+  if (!now.looks_like(recorded)) return std::nullopt;
   return now == recorded || sha256_hex(read_file(path)) == recorded.sha256 ? std::optional(now) : std::nullopt;
 }
 

@@ -213,7 +213,7 @@ std::string settings_of(const FormOptions& form_options) {
   if (update_checksums) options["update-checksums"] = true;
   if (keep_layers > 0) options["keep-layers"] = keep_layers;
   if (!path_map.empty()) options["map-path"] = json_list(path_map.arguments());
-  return to_text({{"form", form}, {"codecs", codec_versions()}, {"options", options}}, -1);
+  return to_text({{"form", form}, {"codecs", codec_versions(since_form_2.contains(form))}, {"options", options}}, -1);
 }
 
 Journals read_journals(const std::string& destination) {

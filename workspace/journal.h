@@ -38,6 +38,10 @@ struct FileFingerprint {
 
   static FileFingerprint of(const FileStatus& status, std::string sha256);
   bool operator==(const FileFingerprint&) const = default;
+  // A copy or a restore changes only the ctime.
+  bool looks_like(const FileFingerprint& other) const {
+    return size == other.size && mode == other.mode && modified == other.modified;
+  }
 };
 
 struct RunSettings {

@@ -4,6 +4,7 @@
 
 #include "cli/framework/output.h"
 #include "support/text/json.h"
+#include "support/text/path.h"
 #include "support/text/text.h"
 #include "workspace/batch.h"
 
@@ -40,10 +41,25 @@ struct Summary {
   }
 };
 
-u64 count_pending(const std::string& source, const Records& records) {
-  return static_cast<u64>(std::ranges::count_if(
-      naming_failures(source, [&] { return list_tree(source); }),
-      [&](const TreeEntry& entry) { return is_batch_input(entry) && !records.contains(journal_name(entry.name)); }));
+// No file is read, so that a status takes no longer than listing the two trees.
+bool is_as_recorded(const std::string& path, const FileFingerprint& recorded) {
+  const std::optional<FileStatus> status = link_status_if_exists(path);
+  return status && FileFingerprint::of(*status, "").looks_like(recorded);
+}
+
+u64 count_pending(const std::string& source, const std::string& destination, const Records& records) {
+  const auto is_pending = [&](const TreeEntry& entry) {
+    if (!is_batch_input(entry)) return false;
+    const auto found = records.find(journal_name(entry.name));
+    if (found == records.end()) return true;
+    const Record& record = found->second;
+    if (!record.error.empty()) return false;  // It counts as failed.
+    return !is_as_recorded(join_path(source, entry.name), record.input) ||
+           !is_as_recorded(join_path(destination, record.output_name.empty() ? entry.name : record.output_name),
+                           record.output);
+  };
+  return static_cast<u64>(
+      std::ranges::count_if(naming_failures(source, [&] { return list_tree(source); }), is_pending));
 }
 
 Json to_json(const Summary& summary) {
@@ -93,7 +109,8 @@ Status show_batch_status(const Arguments& arguments) {
   const Records records = read_journals(arguments.operands.back()).records;
   Summary summary;
   for (const auto& [name, record] : records) summary.add(record);
-  if (arguments.operands.size() > 1) summary.pending = count_pending(arguments.operands[0], records);
+  if (arguments.operands.size() > 1)
+    summary.pending = count_pending(arguments.operands[0], arguments.operands[1], records);
   if (arguments.has(json_option)) {
     print(to_text(to_json(summary)));
   } else {

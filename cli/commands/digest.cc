@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "cli/framework/options.h"
 #include "cli/framework/output.h"
@@ -94,6 +95,8 @@ Status print_digests(const Arguments& arguments) {
 // A line that is passed over would be a file that is not checked, so every line has to parse.
 std::vector<digest_list::Line> read_list(const std::string& path) {
   constexpr size_t sha256_digits = 64;
+  if (path != "-" && S_ISFIFO(file_status(path).st_mode))
+    throw Failure("this is a pipe; send the list to standard input, and give - as its name");
   const Blob file = path == "-" ? read_standard_input(gib + 1) : read_file(path);
   if (file.size() > gib) throw Failure("a list of digests may hold at most 1 GiB");
   const std::string text = file.str();
@@ -105,7 +108,7 @@ std::vector<digest_list::Line> read_list(const std::string& path) {
     if (trim(line).empty() || line.starts_with('#')) continue;
     const std::optional<digest_list::Line> parsed = digest_list::parse_line(line);
     if (!parsed || parsed->name.empty() || parsed->digest.size() != sha256_digits)
-      throw Failure(fmt::format("line {} is not a SHA-256 digest followed by two spaces and a path", number));
+      throw Failure(fmt::format("line {} is not a SHA-256 digest followed by two spaces and a path, in UTF-8", number));
     lines.push_back(*parsed);
   }
   if (lines.empty()) throw Failure("the file lists no digests");
@@ -166,7 +169,7 @@ Status run(const Arguments& arguments) {
 
 Command digest_command() {
   return {"digest",
-          "Print the SHA-256 of each file's compare form",
+          "Print the SHA-256 that each file has without its noise",
           {"PATH...", 1},
           "Two files of one name have the same digest exactly when verify finds them identical or equivalent,\n"
           "so two builders can compare without exchanging packages. Both need the same form and options.\n"

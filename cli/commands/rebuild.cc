@@ -16,7 +16,7 @@ constexpr ListOption artifacts_option({"artifacts", 0, "PATH...",
                                        "What the build makes: files, directories or globs, starting at the source",
                                        true, true});
 constexpr ListOption vary_option({"vary", 0, "LIST",
-                                  "Vary only these, with commas between, or all but -NAME (default: all)"});
+                                  "Pick variations, as in time,umask, or leave some out, as in --vary=-time"});
 constexpr TextOption keep_option{{"keep", 0, "DIR", "Keep each build's log and artifacts in this new directory"}};
 constexpr NumberOption max_builds_option{
     {"max-builds", 0, "N", "Stop looking for triggers after this many builds (default: 20)"}, 2, 1000};

@@ -1,5 +1,6 @@
 #include <brotli/decode.h>
 #include <brotli/encode.h>
+#include <fmt/core.h>
 
 #include "formats/codecs/codecs.h"
 
@@ -45,6 +46,11 @@ Blob store_brotli(const Blob& content) {
   });
   out.append("\x03");
   return out.finish();
+}
+
+std::string brotli_version() {
+  const u32 version = BrotliEncoderVersion();
+  return fmt::format("brotli {}.{}.{}", version >> 24U, version >> 12U & 0xFFFU, version & 0xFFFU);
 }
 
 }  // namespace canon::codecs

@@ -47,5 +47,6 @@ std::string deflate_version();
 std::string xz_version();
 std::string zstd_version();
 std::string bzip2_version();
+std::string brotli_version();
 
 }  // namespace canon::codecs

@@ -123,10 +123,11 @@ std::string_view xz_check_name(codecs::XzCheck check) {
   return check == crc32 ? "crc32" : "crc64";
 }
 
-std::string codec_versions() {
-  return join(
-      std::array{codecs::deflate_version(), codecs::xz_version(), codecs::zstd_version(), codecs::bzip2_version()},
-      ", ");
+std::string codec_versions(bool with_brotli) {
+  std::vector versions{codecs::deflate_version(), codecs::xz_version(), codecs::zstd_version(),
+                       codecs::bzip2_version()};
+  if (with_brotli) versions.push_back(codecs::brotli_version());
+  return join(versions, ", ");
 }
 
 Stream unpack(const Blob& bytes, Codec codec, SizeBudget& budget, u64 xz_memory_limit) {

@@ -37,7 +37,7 @@ std::string_view codec_name(Codec codec);
 std::string_view codec_extension(Codec codec);
 int default_level(Codec codec);
 std::string_view xz_check_name(codecs::XzCheck check);
-std::string codec_versions();
+std::string codec_versions(bool with_brotli = true);
 
 // `xz_memory_limit` is that of the stream's usual reader, for xz and lzma. A stream that needs more is Unsupported.
 Stream unpack(const Blob& bytes, Codec codec, SizeBudget& budget, u64 xz_memory_limit = UINT64_MAX);

@@ -122,13 +122,20 @@ TEST_F(Audit, TakesItsDefaultsFromABuildinfoFile) {
               (std::set<std::string>{"a/demo.deb!usr/path text.path", "a/demo.deb!usr/day text.date"}));
 }
 
+TEST_F(Audit, TakesTheEpochOfAPackageWithoutAChangelogFromItsBuildinfo) {
+  sh("mkdir -p a root/usr; touch root/usr/file; make_deb a/demo.deb; canon normalize -q --epoch 1500000000 a");
+  EXPECT_EQ(report("a")["verdict"], "suspect");
+  put("a/demo.buildinfo", "Checksums-Md5:\n 0 1 demo.deb\nEnvironment:\n SOURCE_DATE_EPOCH=\"1500000000\"\n");
+  EXPECT_EQ(report("a")["verdict"], "clean");
+}
+
 TEST_F(Audit, ListsWhatItCouldNotOpen) {
   sh("mkdir a; seq 999 >n; zip -q -Z bzip2 a/bzip2.zip n; zip -qP secret a/secret.zip n; xz <n >whole; head -c 99 "
-     "whole >a/cut.xz");
+     "whole >a/cut.xz; head -c 40 \"$source/tests/forms/corpus/image.png\" >a/cut.png");
   std::vector<std::string> paths;
   const Json json = report("a");
   for (const Json& file : json["not_opened"]) paths.push_back(file["path"]);
-  EXPECT_THAT(paths, testing::ElementsAre("a/bzip2.zip!n", "a/cut.xz", "a/secret.zip"));
+  EXPECT_THAT(paths, testing::ElementsAre("a/bzip2.zip!n", "a/cut.png", "a/cut.xz", "a/secret.zip"));
 }
 
 TEST_F(Audit, ReportsNoiseUntilNormalizeHasRun) {

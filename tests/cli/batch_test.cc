@@ -49,7 +49,7 @@ TEST_F(Batch, RecordsDigestsPassesAndSettings) {
   const Json start = Json::parse(split_lines(text).at(0));
   const Json record = Json::parse(split_lines(text).at(2));
   EXPECT_EQ(start["journal"], 1);
-  EXPECT_THAT(start["settings"]["codecs"].get<std::string>(), HasSubstr("zlib"));
+  EXPECT_THAT(start["settings"]["codecs"].get<std::string>(), ContainsRegex("^zlib .*, brotli 1[.][0-9]+[.][0-9]+$"));
   EXPECT_EQ(record["input"]["sha256"], sh("sha256sum <src/x/1.gz").substr(0, 64));
   EXPECT_EQ(record["output"]["sha256"], sh("sha256sum <out/x/1.gz").substr(0, 64));
   EXPECT_EQ(record["passes"], Json({"gzip.header", "gzip.mtime"}));
@@ -62,6 +62,7 @@ TEST_F(Batch, ResumesFromAJournalOfTheFirstRelease) {
   batch(options);
   // Other versions of the codecs would rightly have every file done again.
   const Json codecs = Json::parse(split_lines(contents(journal)).at(0))["settings"]["codecs"];
+  EXPECT_THAT(codecs.dump(), testing::Not(HasSubstr("brotli")));  // The first release did not record it.
   sh("sed 's/\"zlib [^\"]*\"/" + codecs.dump() + "/' '" + source_path("tests/forms/journal-1.jsonl") + "' >" + journal);
   EXPECT_EQ(batch(options)["resumed"], 3);
   EXPECT_EQ(batch("--profile compare")["resumed"], 0);
@@ -132,6 +133,30 @@ TEST_F(Batch, CopesWhenAnEntryChangesItsType) {
   sh("rm -r src/x/1.gz src/y src/pipe; mkdir src/x/1.gz; echo inner >src/x/1.gz/file; echo y | tee src/y >src/pipe");
   EXPECT_EQ(batch()["failed"], 0);
   EXPECT_EQ(sh("cat out/x/1.gz/file out/y out/pipe; ls out/.canon-batch/replaced/*-y | wc -l"), "inner\ny\ny\n4\n");
+}
+
+TEST_F(Batch, KeepsAFileWhoseNameHasGotAnotherType) {
+  sh("ln -f src/x/1.gz src/y/1.gz");
+  batch();
+  sh("cp -a out before; rm src/?/1.gz src/x/2.gz; mkdir src/{x,y}/1.gz; ln -s 3.gz src/x/2.gz");
+  EXPECT_EQ(batch()["failed"], 0);
+  sh("test -d out/x/1.gz -a -d out/y/1.gz -a -L out/x/2.gz;"
+     "for n in 1 2; do cmp before/x/$n.gz out/.canon-batch/replaced/*-$n.gz; done");
+  // normalize has no place to move it to.
+  const Ran ran = attempt("canon normalize -o expected src");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_THAT(ran.err, HasSubstr("cannot replace expected/x/1.gz"));
+  sh("cmp {before,expected}/x/1.gz; test ! -L expected/x/2.gz");
+}
+
+TEST_F(Batch, StatusCountsAChangedInputAndALostOutputAsNotDone) {
+  const auto pending = [] { return Json::parse(sh("canon batch --status --json src out"))["pending"]; };
+  batch();
+  EXPECT_EQ(pending(), 0);
+  sh("echo new | gzip >src/x/1.gz; rm out/y/1.gz");
+  EXPECT_EQ(pending(), 2);
+  batch();
+  EXPECT_EQ(pending(), 0);
 }
 
 TEST_F(Batch, NeverOpensAPrivateDirectory) {

@@ -48,6 +48,8 @@ const std::vector<Case> times{
     {R"(.TH X 1 2024\-03\-04)", R"(.TH X 1 2025\-10\-11)", date},
     {"on March 4th, 2024.", "on October 11th, 2025.", date},
     {"am 4. März 2024", "am 11. Oktober 2025", date},
+    {"Thu Dec 31 23:00:00 -12 2026", "R 04 veebr 2028 01:00:00 +14", date},
+    {"Thu Dec 31 23:00:00 -12 2026", "L 06 mai   2028 01:00:00 +14", date},
     {"03/04/24 by us", "10/11/25 by us", date},
     {"04.03.2024", "11.10.2025", date},
     {"(D:20240304050607+01'00')", "(D:20251011121314Z)", date},

@@ -85,8 +85,7 @@ class Auditor {
     budget_.spend(node.output.size());
     Searched searched = search_file(name, node.output, finder_);
     if (node.is_packed) searched.not_opened = "canon does not know its method of compression";
-    if (node.handler != nullptr && node.handler->is_container && node.refusal() != nullptr)
-      searched.not_opened = node.refusal()->reason;
+    if (node.handler != nullptr && node.refusal() != nullptr) searched.not_opened = node.refusal()->reason;
     result.add(location, std::move(searched.findings));
     if (!searched.not_opened.empty()) result.not_opened.push_back({location, searched.not_opened});
   }
@@ -163,9 +162,18 @@ class InputAuditor {
     Audited& audited = result.audited;
     if (input.kind == FileKind::symlink)
       return audited.add(input.location, Auditor(usual_finder_, policy_).search_field("target", read_link(input.path)));
-    const Node node = canonicalize(read_file(input.path), {input.location, base_name(input.path)}, policy_);
+    const auto open = [&](const Policy& policy) {
+      return canonicalize(read_file(input.path), {input.location, base_name(input.path)}, policy);
+    };
+    Node node = open(policy_);
     result.file.is_package = is_one_of(node.format, {"deb", "rpm"});
     const BuildOrigin origin = given_.completed_by(recorded_origin(input.path, node)).completed_by(machine_);
+    // A debug package has no changelog, so only its .buildinfo file has the date of the source.
+    if (!policy_.epoch && origin.source_date && node.document && node.document->own_date() != origin.source_date) {
+      Policy dated = policy_;
+      dated.epoch = origin.source_date;
+      node = open(dated);
+    }
     const TraceFinder finder = result.file.is_package ? TraceFinder(origin) : usual_finder_;
     result.looked_for = origin.phrases();
     const std::vector<std::string_view> names = input.location.suffixes();

@@ -62,11 +62,17 @@ void ReportBuilder::add(Explanation explanation) {
 void ReportBuilder::finish(const Findings& context) {
   link_effects(report_.findings, changed_files_, context);
   const bool has_all_debug_info = std::ranges::all_of(build_ids_, [](const auto& id) { return id.second; });
+  const auto is_build_id = [](const Noise& noise) { return noise.pass == build_id_pass.name; };
   for (Noise& noise : report_.noise) {
-    const bool is_build_id = noise.pass == build_id_pass.name;
-    if (is_build_id && has_all_debug_info && !build_ids_.empty()) noise.remark = {};
-    // normalize has passes of its own for a build-id with its debug info, and for libmagic's descriptions.
-    const bool has_counterpart = (is_build_id && noise.remark.empty()) || noise.pass == "rpm.no-file-class";
+    if (is_build_id(noise) && has_all_debug_info && !build_ids_.empty()) noise.remark = {};
+  }
+  const bool an_id_stays = std::ranges::any_of(
+      report_.noise, [&](const Noise& noise) { return is_build_id(noise) && !noise.remark.empty(); });
+  for (Noise& noise : report_.noise) {
+    // normalize has passes of its own for a build-id with its debug info, and for libmagic's descriptions, which quote
+    // ids.
+    const bool has_counterpart =
+        (is_build_id(noise) && noise.remark.empty()) || (noise.pass == "rpm.no-file-class" && !an_id_stays);
     noise.is_left_by_normalize =
         !has_counterpart && std::ranges::find(all_passes(), noise.pass, &PassInfo::name)->effect == Effect::discards;
   }

@@ -115,6 +115,7 @@ const std::string& date_pattern() {
   static const std::string pattern = fmt::format(
       fmt::runtime(
           R"((?:\b{weekday}\.?,? +)?(?:{month} +{day},?(?: +{clock})? +{year}|{day}\.?(?: de | |{dash}){month}(?: de |,? |{dash}){year}|)"
+          R"(\b[ETKNRLP] [0-3]\d {month} +{year}|)"  // date(1) in Estonian, which `canon rebuild` uses
           R"({day} {month} {clock} {year}|{year}(?:{dash}|/)(?:0\d|1[0-2])(?:{dash}|/)[0-3]\d|{year}\.[01]\d\.[0-3]\d:\d{{4}}|)"
           R"([0-3]?\d[./][0-3]?\d[./]{year}|[0-3]\d/[0-3]\d/\d\d\b|{full_month}(?:,? |{dash}){year})(?:(?:T|,? +(?:at )?|_){clock})?)"),
       fmt::arg("weekday", weekday), fmt::arg("month", any_month(true)), fmt::arg("full_month", any_month(false)),
