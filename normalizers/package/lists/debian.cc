@@ -69,7 +69,8 @@ void walk_file_lines(const deb822::Field& field, Hash hash, std::string_view dir
     text.hex_digest(file, hash, digest);
     const std::string size = visitor.fact(file, size_fact, line.substr(size_start, size_end - size_start));
     const std::string_view column = line.substr(digest.size() + 1, size_end - digest.size() - 1);
-    text.replace(column, column[0] == ' ' ? fmt::format("{:>{}}", size, column.size()) : size);
+    const size_t padding = column[0] == ' ' ? column.size() - std::min(size.size(), column.size()) : 0;
+    text.replace(column, std::string(padding, ' ') + size);
     if (!is_release) continue;
     const std::string copy = join_path(directory_of(path), fmt::format("by-hash/{}/{}", field.name, digest));
     if (visitor.tree().resolve(copy)) follow_hex(visitor, visitor.file(copy), hash, digest);
