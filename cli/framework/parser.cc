@@ -102,9 +102,14 @@ std::optional<u64> Arguments::get(const SizeOption& option) const {
   const std::optional<std::string> given = last(option);
   if (!given) return std::nullopt;
   std::string bytes = *given;
-  const std::string complaint = CLI::AsSizeValue(false)(bytes);
-  if (!complaint.empty() || given->starts_with('-') || !parse_number(bytes))
-    throw Failure(fmt::format("--{} takes a size such as 500M or 8G, not '{}'", option.name, *given));
+  try {
+    CLI::AsSizeValue(false)(bytes);
+  } catch (const CLI::ValidationError&) {
+    bytes.clear();  // CLI11's own message does not name the option.
+  }
+  if (given->starts_with('-') || !parse_number(bytes))
+    throw Failure(
+        fmt::format("--{} takes a whole number with a unit, such as 500M or 8G, not '{}'", option.name, *given));
   return parse_number(bytes);
 }
 

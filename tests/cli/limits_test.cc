@@ -28,6 +28,14 @@ TEST_F(Limits, AreRefusedByTheirFlagsName) {
   }
 }
 
+TEST_F(Limits, NameTheFlagWhenASizeCannotBeRead) {
+  for (const std::string size : {"1.5M", "-1", "3parsecs", "M", "99999999999E"}) {
+    const Ran ran = attempt("touch f; canon normalize f --max-size=" + size);
+    EXPECT_EQ(ran.status, 2);
+    EXPECT_THAT(ran.err, HasSubstr("--max-size takes a whole number with a unit, such as 500M or 8G, not '" + size));
+  }
+}
+
 // `content` is a Python expression in `n`. The file has noise, which canon removes only with the smaller number.
 void expect_limit(const std::string& name, const std::string& content, u64 within, u64 past, const std::string& words) {
   for (const u64 count : {within, past}) {
