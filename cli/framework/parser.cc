@@ -107,7 +107,8 @@ std::optional<u64> Arguments::get(const SizeOption& option) const {
   } catch (const CLI::ValidationError&) {
     bytes.clear();  // CLI11's own message does not name the option.
   }
-  if (given->starts_with('-') || !parse_number(bytes))
+  const bool has_number = given->find_first_of("0123456789") != std::string::npos;  // CLI11 reads "M" as 0.
+  if (!has_number || given->starts_with('-') || !parse_number(bytes))
     throw Failure(
         fmt::format("--{} takes a whole number with a unit, such as 500M or 8G, not '{}'", option.name, *given));
   return parse_number(bytes);
