@@ -12,6 +12,9 @@ struct Token {
   std::string_view written;  // It points into the text.
 };
 
+// Whether a file that starts so is in UTF-16. canon finds the digests in such a file, but does not rewrite them.
+bool is_utf16(std::string_view head);
+
 // The usual algorithm whose digests have this many bytes.
 std::optional<Hash> hash_of_size(size_t size);
 

@@ -80,11 +80,6 @@ void add_build_ids(std::string_view text, std::vector<u64>& keys) {
   }
 }
 
-bool is_utf16(std::string_view head) {
-  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
-         (head.size() >= 4 && head[0] != '\0' && head[1] == '\0' && head[2] != '\0' && head[3] == '\0');
-}
-
 }  // namespace
 
 std::optional<std::string_view> subject_of_lone_digest(std::string_view base) {
@@ -115,7 +110,7 @@ bool may_hold_digests(const Blob& file, std::string_view name, const Policy& pol
   }
   const bool is_database = head.starts_with("\xDA\xDA\xFE\xCA") || head.starts_with("\xCA\xFE\xDA\xDA") ||
                            head.starts_with("SQLite format 3");  // The first two start a JDK's module image.
-  return file.size() <= largest_binary_file || is_database || is_utf16(head) || !contains(head, '\0');
+  return file.size() <= largest_binary_file || is_database || digest_list::is_utf16(head) || !contains(head, '\0');
 }
 
 // Reads one entry of the tree, and what it holds.
@@ -193,7 +188,7 @@ class DigestIndex::Scanner {
   void collect_digests(const File& file) {
     constexpr size_t mention_distance = 512;
     const std::string head = file.content.head(64);
-    const bool is_wide = is_utf16(head);  // Windows saves checksum lists so.
+    const bool is_wide = digest_list::is_utf16(head);  // Windows saves checksum lists so.
     bool can_change = file.can_change && !is_wide;
     bool needs_no_names = is_named_like_a_list(file.name);
     std::vector<u64> keys;
@@ -221,7 +216,7 @@ class DigestIndex::Scanner {
       keys.erase(std::unique(keys.begin() + known, keys.end()), keys.end());
     });
     // `openssl dgst -binary` writes the digest as it is.
-    if (const auto hash = digest_list::hash_of_size(file.content.size()); hash && !is_ascii(head)) {
+    if (const auto hash = digest_list::hash_of_size(file.content.size()); hash && keys.empty() && !is_ascii(head)) {
       keys.push_back(key_of(head));
       hashes.insert(*hash);
       digest_bytes = head.size();

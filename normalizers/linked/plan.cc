@@ -1,5 +1,6 @@
 // Finding the lists of a tree, and forming their groups.
 #include "formats/codecs/stream.h"
+#include "formats/document/digest_list.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/linked/plan_state.h"
 #include "support/disjoint_sets.h"
@@ -64,6 +65,7 @@ class Plan::Scanner final : public ListVisitor {
       // The engine would give the file to that format, and not to the plan.
       if (const Handler* other = find_handler(list, "", policy().form))
         throw Malformed(fmt::format("it has the format {}", other->name));
+      if (digest_list::is_utf16(list.head(4))) throw Unsupported("the file is in UTF-16");
       format.walk(list, *this);
     } catch (const Malformed& error) {
       give_up(error, true);

@@ -76,6 +76,13 @@ TEST_F(Links, AChainOfListsFollowsInDirectoriesAsInTars) {
             "SUMS: OK\n");
 }
 
+TEST_F(Links, AListOfTheSizeOfARawDigestFollowsItsFile) {
+  sh(R"(for side in a b; do mkdir $side; time=$(pick 1 2) make_gzip >$side/données12.gz
+        (cd $side; md5sum données12.gz >MD5SUMS); done)");
+  ASSERT_EQ(contents("a/MD5SUMS").size(), 48U);  // as long as a raw SHA-384
+  EXPECT_THAT(sh("canon verify a b"), HasSubstr("file.checksums"));
+}
+
 TEST_F(Links, AListProtectsAFileInAnotherOperand) {
   EXPECT_EQ(
       sh("mkdir pool dists; make_gzip >pool/x.gz; sha256sum pool/x.gz >dists/index; canon normalize -q pool dists;"
