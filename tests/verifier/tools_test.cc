@@ -44,6 +44,16 @@ INSTANTIATE_TEST_SUITE_P(Fixtures, Tool, testing::ValuesIn(fixtures("tools")), f
 
 class ToolWithoutScript : public InDirectory {};
 
+TEST_F(ToolWithoutScript, ATemporaryNameExplainsTheNamesThatItMoves) {
+  const std::string build = R"(echo 'int main() {}' >m.c; for side in a b; do
+    printf '.file "%s"\n.set n, %s\n.section .note.GNU-stack,"",@progbits\n' $(pick ccSPYF90.o ccMaN5bE.o) $number >f.s
+    gcc m.c f.s -o $side; done; canon verify --skip elf.temporary-names a b)";
+  const std::string report = attempt("number=1; " + build).out;
+  EXPECT_THAT(report, HasSubstr("different: 1 cause\n"));
+  EXPECT_THAT(report, HasSubstr("names a temporary file"));
+  EXPECT_THAT(attempt(replace_all(build, "$number", "$(pick 1 2)")).out, HasSubstr(".symtab"));
+}
+
 TEST_F(ToolWithoutScript, BndIsNamed) {
   sh("for side in a b; do mkdir -p $side/META-INF; printf 'Manifest-Version: 1.0\\nPrivate-Package: %s\\n' "
      "$(pick org.one,org.two,org.three org.three,org.one,org.two) >$side/META-INF/MANIFEST.MF; done");

@@ -1,5 +1,7 @@
 // Why two ELF files differ. The rules first read how each file was built, and then compare its data, code and debug
 // info. What is left are the tables and headers. They are put down to the findings only if one of those moves things.
+#include <unordered_set>
+
 #include "formats/binary/elf/debug_links.h"
 #include "support/digest.h"
 #include "support/text/text.h"
@@ -72,18 +74,54 @@ Finding explain_headers(const ElfPair& pair) {
   return finding;
 }
 
-// Names in the string tables can hold a path or a temporary name too. Returns whether such values are all that differs.
-bool add_names(const ElfPair& pair, const SectionPair& table, Findings& findings) {
-  const Blob a = pair.a.file.content(*table.a);
-  const Blob b = pair.b.file.content(*table.b);
-  if (table.a->name == ".strtab" && pair.a.own_symbols.empty() && !pair.has_other_symbol_hashes)
-    append(findings, compare_strings(a, b).values.take(table.a->name));
+bool differ_only_in_found_values(const Blob& a, const Blob& b, const Findings& findings) {
   if (a.size() != b.size() || findings.empty()) return false;
   Alignment alignment = align(a, b);
   const Findings values = alignment.values.take();
   return alignment.gaps.empty() && alignment.shifts.empty() && std::ranges::all_of(values, [&](const Finding& value) {
            return std::ranges::count(findings, value.cause, &Finding::cause) > 0;
          });
+}
+
+// Names in the string tables can hold a path or a temporary name too. Returns whether such values are all that differs.
+bool add_names(const ElfPair& pair, const SectionPair& table, Findings& findings) {
+  const Blob a = pair.a.file.content(*table.a);
+  const Blob b = pair.b.file.content(*table.b);
+  if (table.a->name == ".strtab" && pair.a.own_symbols.empty() && !pair.has_other_symbol_hashes)
+    append(findings, compare_strings(a, b).values.take(table.a->name));
+  return differ_only_in_found_values(a, b, findings);
+}
+
+// .symtab and .strtab, without the places of the names in .strtab.
+struct SymbolContents {
+  explicit SymbolContents(const ElfSide& side, const elf::Section& strings) {
+    std::unordered_set<std::string_view> known;
+    for (elf::Symbol symbol : side.symbols) {
+      symbol.entry.st_name = 0;
+      entries.append(reinterpret_cast<const char*>(&symbol.entry), sizeof symbol.entry);
+      names.append(symbol.name).push_back('\0');
+      known.insert(symbol.name);
+    }
+    other_strings = split(side.file.bytes(strings), '\0');
+    std::erase_if(other_strings, [&](std::string_view string) { return known.contains(string); });
+  }
+
+  std::string entries;
+  std::string names;  // in the order of the symbols
+  std::vector<std::string_view> other_strings;
+};
+
+// The canonical .strtab is sorted, so a name with another value in it may also lie in another place, and move others.
+void drop_tables_that_names_explain(const ElfPair& pair, const Findings& findings, std::vector<SectionPair>& tables) {
+  const auto is_strings = [](const SectionPair& table) { return table.a->name == ".strtab"; };
+  const auto strings = std::ranges::find_if(tables, is_strings);
+  if (pair.dynamic_symbols || findings.empty() || strings == tables.end()) return;
+  const SymbolContents a(pair.a, *strings->a);
+  const SymbolContents b(pair.b, *strings->b);
+  if (a.entries != b.entries || a.other_strings != b.other_strings || a.names == b.names ||
+      !differ_only_in_found_values(Blob(a.names), Blob(b.names), findings))
+    return;
+  std::erase_if(tables, [&](const SectionPair& table) { return is_strings(table) || table.a->name == ".symtab"; });
 }
 
 bool changes_tables(const Finding& finding) {
@@ -98,6 +136,7 @@ void add_tables(const ElfPair& pair, bool has_moved, Findings& findings) {
     if (kind_of(*changed.a) != SectionKind::table && !is_odd_id) continue;
     if (changed.a->header.sh_type != SHT_STRTAB || !add_names(pair, changed, findings)) tables.push_back(changed);
   }
+  drop_tables_that_names_explain(pair, findings, tables);
   if (tables.empty() && !has_moved && headers_of(pair.a.file) == headers_of(pair.b.file)) return;
   // The file that dwz shares between debug files has nothing but debug info, and so has no cause of its own.
   if (findings.size() == 1 && findings[0].rule == "elf.debug-info" && pair.a.file.segments().empty() &&
