@@ -95,8 +95,10 @@ TEST_F(Rebuild, MapPathTakesTheSourceForItsCopies) {
 }
 
 TEST_F(Rebuild, TheBuildGetsTheCallersEnvironmentLimitsAndSignals) {
-  // Only the first 28 signals count. glibc keeps 32 and 33 for itself, and takes one as soon as a thread starts.
-  const std::string state = "echo ${TZ-unset} $(ulimit -Sn); grep ^Sig[IB] /proc/self/status | cut -c1-7,18-";
+  // glibc keeps the signals 32 and 33 for itself, and takes one as soon as a thread starts.
+  const std::string state =
+      "echo ${TZ-unset} $(ulimit -Sn); grep ^Sig[IB] /proc/self/status | "
+      "while read -r name mask; do echo $name $((0x$mask & ~(3 << 31))); done";
   sh("ulimit -Sn 500; env -u TZ sh -c '" + state + "' >expected");
   EXPECT_EQ(run("(" + state + ") >dist/state", "--vary umask --keep kept", "env -u TZ prlimit --nofile=500:").status,
             0);
