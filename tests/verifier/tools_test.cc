@@ -54,6 +54,24 @@ TEST_F(ToolWithoutScript, ATemporaryNameExplainsTheNamesThatItMoves) {
   EXPECT_THAT(attempt(replace_all(build, "$number", "$(pick 1 2)")).out, HasSubstr(".symtab"));
 }
 
+TEST_F(ToolWithoutScript, ALongNameIsNotCopiedForEachSymbolThatHasIt) {
+  const auto peak_kib = [](int symbols) {
+    sh(fmt::format("symbols={}; ", symbols) + R"sh(echo 'int main() {}' >m.c
+      assemble() { printf '%s\n.section .note.GNU-stack,"",@progbits\n' "$2" | as -o "$1"; }
+      assemble long.o "$(printf '.set n%0100000d, 1' 0)"
+      for side in a b; do
+        assemble named.o ".file \"$(pick ccSPYF90.o ccMaN5bE.o)\"; .set n, 1"
+        gcc m.c named.o $(seq $symbols | sed 's/.*/long.o/') -o $side
+      done
+      python3 -c 'import resource, subprocess, sys
+subprocess.run("canon verify --skip elf.temporary-names a b".split())
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, end="", file=sys.stderr)' >report 2>peak)sh");
+    EXPECT_THAT(contents("report"), HasSubstr("different: 1 cause\n"));
+    return parse_number(contents("peak")).value();
+  };
+  EXPECT_LT(peak_kib(1000), peak_kib(1) + 100'000);
+}
+
 TEST_F(ToolWithoutScript, BndIsNamed) {
   sh("for side in a b; do mkdir -p $side/META-INF; printf 'Manifest-Version: 1.0\\nPrivate-Package: %s\\n' "
      "$(pick org.one,org.two,org.three org.three,org.one,org.two) >$side/META-INF/MANIFEST.MF; done");

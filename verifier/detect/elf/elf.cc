@@ -92,34 +92,39 @@ bool add_names(const ElfPair& pair, const SectionPair& table, Findings& findings
   return differ_only_in_found_values(a, b, findings);
 }
 
-// .symtab and .strtab, without the places of the names in .strtab.
-struct SymbolContents {
-  explicit SymbolContents(const ElfSide& side, const elf::Section& strings) {
-    std::unordered_set<std::string_view> known;
-    for (elf::Symbol symbol : side.symbols) {
-      symbol.entry.st_name = 0;
-      entries.append(reinterpret_cast<const char*>(&symbol.entry), sizeof symbol.entry);
-      names.append(symbol.name).push_back('\0');
-      known.insert(symbol.name);
-    }
-    other_strings = split(side.file.bytes(strings), '\0');
-    std::erase_if(other_strings, [&](std::string_view string) { return known.contains(string); });
-  }
+bool differ_only_in_names(const elf::Symbol& a, const elf::Symbol& b) {
+  const auto fields = [](const GElf_Sym& entry) {
+    return std::tie(entry.st_info, entry.st_other, entry.st_shndx, entry.st_value, entry.st_size);
+  };
+  return fields(a.entry) == fields(b.entry);
+}
 
-  std::string entries;
-  std::string names;  // in the order of the symbols
-  std::vector<std::string_view> other_strings;
-};
+std::vector<std::string_view> strings_of_no_symbol(const ElfSide& side, const elf::Section& table) {
+  std::unordered_set<const char*> starts;
+  for (const elf::Symbol& symbol : side.symbols) starts.insert(symbol.name.data());
+  std::vector<std::string_view> strings = split(side.file.bytes(table), '\0');
+  std::erase_if(strings, [&](std::string_view string) { return starts.contains(string.data()); });
+  return strings;
+}
 
 // The canonical .strtab is sorted, so a name with another value in it may also lie in another place, and move others.
 void drop_tables_that_names_explain(const ElfPair& pair, const Findings& findings, std::vector<SectionPair>& tables) {
   const auto is_strings = [](const SectionPair& table) { return table.a->name == ".strtab"; };
   const auto strings = std::ranges::find_if(tables, is_strings);
-  if (pair.dynamic_symbols || findings.empty() || strings == tables.end()) return;
-  const SymbolContents a(pair.a, *strings->a);
-  const SymbolContents b(pair.b, *strings->b);
-  if (a.entries != b.entries || a.other_strings != b.other_strings || a.names == b.names ||
-      !differ_only_in_found_values(Blob(a.names), Blob(b.names), findings))
+  if (pair.dynamic_symbols || findings.empty() || strings == tables.end() ||
+      !std::ranges::equal(pair.a.symbols, pair.b.symbols, differ_only_in_names))
+    return;
+  std::string a;
+  std::string b;
+  for (size_t i = 0; i < pair.a.symbols.size(); ++i) {
+    if (pair.a.symbols[i].name == pair.b.symbols[i].name) continue;
+    a.append(pair.a.symbols[i].name).push_back('\0');
+    b.append(pair.b.symbols[i].name).push_back('\0');
+    // Any number of symbols can share one long name.
+    if (a.size() + b.size() > pair.a.file.file().size() + pair.b.file.file().size()) return;
+  }
+  if (a.empty() || strings_of_no_symbol(pair.a, *strings->a) != strings_of_no_symbol(pair.b, *strings->b) ||
+      !differ_only_in_found_values(Blob(std::move(a)), Blob(std::move(b)), findings))
     return;
   std::erase_if(tables, [&](const SectionPair& table) { return is_strings(table) || table.a->name == ".symtab"; });
 }
@@ -136,7 +141,7 @@ void add_tables(const ElfPair& pair, bool has_moved, Findings& findings) {
     if (kind_of(*changed.a) != SectionKind::table && !is_odd_id) continue;
     if (changed.a->header.sh_type != SHT_STRTAB || !add_names(pair, changed, findings)) tables.push_back(changed);
   }
-  drop_tables_that_names_explain(pair, findings, tables);
+  if (!has_moved) drop_tables_that_names_explain(pair, findings, tables);
   if (tables.empty() && !has_moved && headers_of(pair.a.file) == headers_of(pair.b.file)) return;
   // The file that dwz shares between debug files has nothing but debug info, and so has no cause of its own.
   if (findings.size() == 1 && findings[0].rule == "elf.debug-info" && pair.a.file.segments().empty() &&
