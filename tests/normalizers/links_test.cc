@@ -83,6 +83,12 @@ TEST_F(Links, AListOfTheSizeOfARawDigestFollowsItsFile) {
   EXPECT_THAT(sh("canon verify a b"), HasSubstr("file.checksums"));
 }
 
+TEST_F(Links, AListInUtf16IsNotUpdated) {
+  sh("mkdir d; cd d; make_gzip >x.gz; sha256sum x.gz | iconv -t UTF-16 >SHA256SUMS; cp -a . ../old");
+  EXPECT_THAT(attempt("canon normalize --update-checksums d").err, HasSubstr("x.gz: listed in SHA256SUMS"));
+  EXPECT_EQ(sh("diff -r d old"), "");
+}
+
 TEST_F(Links, AListProtectsAFileInAnotherOperand) {
   EXPECT_EQ(
       sh("mkdir pool dists; make_gzip >pool/x.gz; sha256sum pool/x.gz >dists/index; canon normalize -q pool dists;"
