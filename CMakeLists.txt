@@ -23,8 +23,10 @@ find_package(BZip2 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(tsl-robin-map REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 foreach(library capstone expat libarchive libbrotlidec libbrotlienc libcrypto libdeflate libdw libelf liblzma libmagic libqpdf
         libutf8proc libzstd re2 rpm sqlite3 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
@@ -57,8 +59,8 @@ function(add_layer name)
 endfunction()
 
 add_layer(support fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::libcrypto PkgConfig::libdeflate
-          PkgConfig::libutf8proc PkgConfig::re2)
-target_include_directories(canon_support SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
+          PkgConfig::libutf8proc PkgConfig::re2 tsl::robin_map)
+target_include_directories(canon_support SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 add_layer(formats canon_support BZip2::BZip2 PkgConfig::libarchive PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
           PkgConfig::libzstd PkgConfig::rpm PkgConfig::zlib PkgConfig::expat PkgConfig::sqlite3 PkgConfig::libqpdf
           PkgConfig::libbrotlidec PkgConfig::libbrotlienc)

@@ -17,7 +17,8 @@ namespace {
 
 class Reader {
  public:
-  Reader(Blob bytes, Kind kind) : bytes_(std::move(bytes)), handle_(archive_read_new(), archive_read_free) {
+  Reader(Blob bytes, Kind kind, size_t chunk_size)
+      : bytes_(std::move(bytes)), chunk_(chunk_size, '\0'), handle_(archive_read_new(), archive_read_free) {
     if (!handle_) throw std::bad_alloc();
     // Anything but OK means that libarchive would run an outside program.
     require(enable(kind) == ARCHIVE_OK, "this libarchive cannot read it");
@@ -84,10 +85,11 @@ class Reader {
   // Exceptions must not cross the C library, so one waits in `error_`.
   la_ssize_t next_chunk(const void** buffer) noexcept {
     try {
-      chunk_ = bytes_.slice(at_, std::min(4 * kib, bytes_.size() - at_)).loaded();
-      at_ += chunk_.size();
-      *buffer = chunk_.view().data();
-      return static_cast<la_ssize_t>(chunk_.size());
+      const size_t size = std::min<u64>(chunk_.size(), bytes_.size() - at_);
+      bytes_.read(at_, {chunk_.data(), size});
+      at_ += size;
+      *buffer = chunk_.data();
+      return static_cast<la_ssize_t>(size);
     } catch (...) {
       error_ = std::current_exception();
       return ARCHIVE_FATAL;
@@ -114,7 +116,7 @@ class Reader {
   }
 
   Blob bytes_;
-  Blob chunk_;
+  std::string chunk_;
   u64 at_ = 0;
   std::exception_ptr error_;
   std::unique_ptr<archive, int (*)(archive*)> handle_;
@@ -134,7 +136,7 @@ bool agrees(const Entry& entry, const Expected& expected) {
 }  // namespace
 
 void read(const Blob& archive, Kind kind, SizeBudget* budget, const std::function<void(Entry&&)>& visit) {
-  Reader reader(archive, kind);
+  Reader reader(archive, kind, budget != nullptr ? 4 * kib : 512);  // A listing needs only the headers.
   while (std::optional<Entry> entry = reader.next()) {
     if (budget != nullptr) {
       budget->spend_members(1);

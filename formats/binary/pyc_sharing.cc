@@ -2,9 +2,9 @@
 // on the state of its process, and so does whether a string is interned. Here all equal objects become one.
 #include <cmath>
 #include <memory_resource>
-#include <unordered_map>
 
 #include "formats/binary/pyc.h"
+#include "support/flat_map.h"
 #include "support/text/text.h"
 
 namespace canon::pyc {
@@ -19,7 +19,7 @@ struct Value {
   bool is_file_name;
   bool has_flag = false;
   u32 twin = none;  // the same string in the other of the two roles
-  u32 uses = 0;
+  u32 uses = 0;     // by distinct values
   u32 number = none;
 };
 
@@ -38,14 +38,14 @@ class Sharer {
   explicit Sharer(const Module& module)
       : module_(module), bytes_(module.bytes), value_of_(module.objects.size()), after_(module.objects.size()) {
     constants_.reserve(module.objects.size() / 4);
-    others_.reserve(module.objects.size() / 4);
+    byte_strings_.reserve(module.objects.size() / 8);
+    others_.reserve(module.objects.size() / 8);
     values_.reserve(module.objects.size() / 2);
   }
 
   std::string run() {
     const Object root = module_.objects.at(0);
     read(0);
-    count(value_of_[0], 0);
     std::string out(bytes_.substr(0, root.begin));
     out.reserve(bytes_.size());
     write(value_of_[0], out);
@@ -53,7 +53,7 @@ class Sharer {
   }
 
  private:
-  using Table = std::pmr::unordered_map<std::string_view, u32>;
+  using Table = FlatMap<std::string_view, u32>;
 
   // Goes through an object in order: its own bytes, and the values that lie between them.
   void for_each_piece(u32 index, auto on_bytes, auto on_value) const {
@@ -109,12 +109,15 @@ class Sharer {
 
   u32 add_other(u32 index) {
     const Object& object = module_.objects[index];
+    // Code and line tables are most of a module's bytes, and need no key of their own.
+    if (type_at(index) == 's' && !object.is_file_name) return add(byte_strings_, text_at(index), {index, false, false});
     key_.assign(1, type_at(index));
     for_each_piece(index, [&](std::string_view own) { key_ += own; }, [&](u32 child) { append<u32>(key_, child); });
     // Two NaNs are not equal, so it matters whether they are one object.
     const bool is_unique = holds_nan(key_[0], std::string_view(key_).substr(1));
     append<u32>(key_, is_unique ? object.begin : u32{object.is_file_name});
     if (const auto known = others_.find(key_); known != others_.end()) return known->second;
+    for (u32 child = index + 1; child < after_[index]; child = after_[child]) ++values_[value_of_[child]].uses;
     char* kept = static_cast<char*>(memory_.allocate(key_.size(), 1));
     return add(others_, {kept, key_.copy(kept, key_.size())}, {index, false, object.is_file_name});
   }
@@ -123,13 +126,6 @@ class Sharer {
     const auto [known, is_new] = table.try_emplace(key, values_.size());
     if (is_new) values_.push_back(value);
     return known->second;
-  }
-
-  void count(u32 index, unsigned depth) {
-    constexpr unsigned deepest = 2000;
-    require(depth < deepest, "the bytecode is nested too deeply");
-    if (values_[index].uses++ > 0) return;
-    for_each_piece(values_[index].object, [](std::string_view) {}, [&](u32 child) { count(child, depth + 1); });
   }
 
   void write(u32 index, std::string& out) {
@@ -156,9 +152,10 @@ class Sharer {
   std::vector<u32> by_number_;
   std::vector<Value> values_;
   std::pmr::monotonic_buffer_resource memory_;
-  Table constants_{&memory_};  // strings, by their text
-  Table file_names_{&memory_};
-  Table others_{&memory_};
+  Table constants_;  // strings, by their text
+  Table file_names_;
+  Table byte_strings_;
+  Table others_;  // Their keys lie in `memory_`.
   std::string key_;
   u32 numbers_ = 0;
 };

@@ -2,9 +2,11 @@
 #include <lzma.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "formats/codecs/codecs.h"
 #include "support/digest.h"
+#include "support/os/memory.h"
 #include "support/os/parallel.h"
 #include "support/text/text.h"
 
@@ -17,6 +19,17 @@ using Stream = Scoped<lzma_stream, lzma_end>;
 // of stream.
 constexpr char dictionary_64_kib = 8;
 constexpr char dictionary_96_kib = 9;
+
+// LZMA jumps about in its dictionary and tables. A small input touches too little of them for huge pages to pay.
+void choose_allocator(lzma_stream& stream, const Blob& input) {
+  static constexpr lzma_allocator with_huge_pages{[](void*, size_t count, size_t size) {
+                                                    void* memory = std::malloc(count * size);
+                                                    prefer_huge_pages(memory, count * size);
+                                                    return memory;
+                                                  },
+                                                  nullptr, nullptr};
+  if (input.size() >= mib) stream.allocator = &with_huge_pages;
+}
 
 void check_start(lzma_ret result) {
   if (result == LZMA_MEM_ERROR) throw std::bad_alloc();
@@ -108,6 +121,7 @@ Blob store_block(const Blob& content, XzCheck check, char dictionary) {
 
 Decoded decode_xz(const Blob& input, SizeBudget& budget, u64 memory_limit) {
   Stream stream;
+  choose_allocator(stream, input);
   check_start(lzma_stream_decoder(&stream, memory_limit, 0));
   return run_codec(input, budget, [&](const CodecStep& step) { return advance(stream, step); });
 }
@@ -121,6 +135,7 @@ Blob encode_xz(const Blob& content, int level, bool extreme, XzCheck check) {
   options.preset = static_cast<u32>(std::clamp(level, 0, 9)) | (extreme ? LZMA_PRESET_EXTREME : 0);
   options.check = static_cast<lzma_check>(check);
   Stream stream;
+  choose_allocator(stream, content);
   check_start(lzma_stream_encoder_mt(&stream, &options));
   return run_codec(content, [&](const CodecStep& step) { return advance(stream, step); });
 }

@@ -6,10 +6,10 @@ namespace canon {
 namespace {
 
 const Handler* find_first(const Blob& file, std::string_view name, int form, std::string_view role, bool read_only) {
-  std::array<char, kib> buffer{};
+  std::array<char, kib> buffer;
   const size_t size = std::min<u64>(buffer.size(), file.size());
-  file.read(0, {buffer.data(), size});
-  const Head head{{buffer.data(), size}, name, file, role};
+  if (!file.in_memory()) file.read(0, {buffer.data(), size});
+  const Head head{{file.in_memory() ? file.view().data() : buffer.data(), size}, name, file, role};
   for (const Handler& handler : handlers()) {
     if (handler.is_read_only == read_only && handler.forms.contains(form) && handler.sniff(head)) return &handler;
   }

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "support/os/memory.h"
+
 namespace canon {
 namespace {
 
@@ -112,6 +114,7 @@ Blob Blob::join(std::vector<Blob> pieces) {
 
 Blob Blob::filled(size_t size, const std::function<void(std::span<char>)>& fill) {
   RawBuffer buffer = allocate(size + 1);
+  prefer_huge_pages(buffer.get(), size);
   const std::span<char> bytes(buffer.get(), size);
   Blob blob(std::make_shared<MemoryStore<RawBuffer>>(std::move(buffer), size), size);
   fill(bytes);
@@ -166,14 +169,20 @@ std::string_view Blob::view() const {
 
 u64 common_prefix(const Blob& a, const Blob& b) {
   if (a.identity() == b.identity()) return a.size();
+  if (a.in_memory() && !b.in_memory()) return common_prefix(b, a);
   const u64 most = std::min(a.size(), b.size());
-  RawBuffer buffer_a;
-  RawBuffer buffer_b;
+  RawBuffer buffer;
   for (u64 at = 0; at < most; at += chunk_size) {
     const size_t count = std::min(most - at, chunk_size);
-    const std::string_view x = window(a, at, count, buffer_a);
-    const std::string_view y = window(b, at, count, buffer_b);
-    if (x != y) return at + static_cast<u64>(std::ranges::mismatch(x, y).in1 - x.begin());
+    std::string_view rest = window(b, at, count, buffer);
+    bool differs = false;
+    a.slice(at, count).stream([&](std::string_view piece) {
+      if (differs) return;
+      // A rewritten file often has pieces of the old one in their old places.
+      differs = piece.data() != rest.data() && !rest.starts_with(piece);
+      rest = {differs ? std::ranges::mismatch(piece, rest).in2 : rest.begin() + piece.size(), rest.end()};
+    });
+    if (differs) return at + count - rest.size();
   }
   return most;
 }

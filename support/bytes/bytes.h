@@ -1,9 +1,11 @@
 // Checked reads and writes of binary fields. Going out of range throws Malformed.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <concepts>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -62,15 +64,17 @@ inline u64 load_word(std::string_view bytes, u64 offset, size_t width, std::endi
   return value;
 }
 
-inline void store_word(std::string& bytes, u64 offset, size_t width, u64 value, std::endian order) {
+inline void store_word(std::span<char> bytes, u64 offset, size_t width, u64 value, std::endian order) {
   require_range(offset, width, bytes.size());
-  for (size_t i = 0; i < width; ++i) {
-    bytes[offset + i] = static_cast<char>(value >> (8 * (order == little ? i : width - 1 - i)));
-  }
+  char* start = bytes.data() + offset;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < width; ++i) start[i] = static_cast<char>(value >> (8 * (order == little ? i : width - 1 - i)));
 }
 
 inline void append_word(std::string& bytes, size_t width, u64 value, std::endian order) {
-  for (size_t i = 0; i < width; ++i) bytes += static_cast<char>(value >> (8 * (order == little ? i : width - 1 - i)));
+  std::array<char, sizeof value> word{};
+  store_word(word, 0, width, value, order);
+  bytes.append(word.data(), width);
 }
 
 template <std::unsigned_integral T>

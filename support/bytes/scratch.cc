@@ -76,12 +76,6 @@ class SlotStore final : public CachedStore {
   u64 offset_;
 };
 
-Blob keep_in_slot(std::string_view bytes) {
-  const auto slot = std::make_shared<SlotStore>(bytes.size());
-  slot->fill(bytes);
-  return {slot, bytes.size()};
-}
-
 // Small pieces share a page, which goes to a slot when it is full. That saves a system call and a store for each.
 class Page final : public Store {
  public:
@@ -89,7 +83,7 @@ class Page final : public Store {
   std::optional<u64> add(std::string_view bytes) {
     const std::scoped_lock lock(mutex_);
     if (fits(open_.size(), bytes.size(), page_size)) return open_.append(bytes).size() - bytes.size();
-    full_ = keep_in_slot(open_);
+    full_ = spill(open_);
     std::string().swap(open_);
     return std::nullopt;
   }
@@ -121,9 +115,15 @@ Blob keep_in_page(std::string_view bytes) {
 
 }  // namespace
 
+Blob spill(std::string_view bytes) {
+  const auto slot = std::make_shared<SlotStore>(bytes.size());
+  slot->fill(bytes);
+  return {slot, bytes.size()};
+}
+
 Blob keep(std::string_view bytes) {
   if (bytes.empty() || Blob::memory_allows(bytes.size())) return Blob(std::string(bytes));
-  return bytes.size() <= largest_in_a_page ? keep_in_page(bytes) : keep_in_slot(bytes);
+  return bytes.size() <= largest_in_a_page ? keep_in_page(bytes) : spill(bytes);
 }
 
 }  // namespace canon

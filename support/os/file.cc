@@ -59,6 +59,13 @@ void add_tree(const std::string& root, const std::string& prefix, std::vector<Tr
   }
 }
 
+// Opening a FIFO must not hang. Only a file's owner may spare the kernel the work of noting the access.
+int open_for_reading(const std::string& path) {
+  constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+  const int file = ::open(path.c_str(), flags | O_NOATIME);
+  return file < 0 && errno == EPERM ? ::open(path.c_str(), flags) : file;
+}
+
 void fail_on(const std::error_code& error, const std::string& action) {
   if (error) throw Failure(action + ": " + error.message());
 }
@@ -99,9 +106,7 @@ void Descriptor::write(const Blob& content) const {
   }
 }
 
-// O_NONBLOCK: opening a FIFO must not hang.
-InputFile::InputFile(const std::string& path)
-    : descriptor_(std::make_shared<Descriptor>(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY))) {
+InputFile::InputFile(const std::string& path) : descriptor_(std::make_shared<Descriptor>(open_for_reading(path))) {
   if (!descriptor_->is_open()) fail_with_errno("cannot open");
   status_ = descriptor_->status();
   if (!S_ISREG(status_.st_mode)) throw Failure("not a regular file");

@@ -70,7 +70,9 @@ std::string PathMap::apply_in_type_name(std::string_view name) const {
   return result.append(name);
 }
 
-bool PathMap::may_change(std::string_view text) { return is_absolute(text) || contains(text, marker); }
+bool PathMap::may_change(std::string_view text) {
+  return is_absolute(text) || text.find(marker) != std::string_view::npos;
+}
 
 std::string_view PathMap::from_relative_directory(std::string_view path) const {
   for (const std::string& to : std::views::values(directories_)) {

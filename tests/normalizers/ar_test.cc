@@ -1,6 +1,7 @@
 // What makes ar.order decline, on objects from real compilers.
 #include <fmt/core.h>
 
+#include "normalizers/archive/ar/member_facts.h"
 #include "support/os/file.h"
 #include "tests/fixtures.h"
 
@@ -53,6 +54,15 @@ TEST_F(ArOrder, DeclinesOnObjectsThatItCannotInspect) {
   EXPECT_THAT(with("clang-19 --target=arm64-apple-macos"), HasSubstr("2.o is a Mach-O object"));
   EXPECT_THAT(with("clang-19 --target=wasm32"), HasSubstr("2.o is a WebAssembly object"));
   EXPECT_THAT(outcome("c 1 'int f;'; printf '!<arch>\\n' >2.o"), HasSubstr("2.o is a nested archive"));
+}
+
+TEST_F(ArOrder, NamesOutliveTheReaderOfAnObjectOnDiskOrInMemory) {
+  sh("echo 'int needed(); int defined() { return needed(); }' | gcc -c -x c - -o 1.o");
+  for (const bool is_loaded : {false, true}) {
+    const auto facts = inspect_member(is_loaded ? read_file("1.o").loaded() : read_file("1.o"));
+    EXPECT_EQ(facts->definitions.at(0).name, "defined");
+    EXPECT_EQ(facts->references.back().name, "needed");
+  }
 }
 
 TEST_F(ArOrder, DeclinesOnRivalDefinitions) {

@@ -20,6 +20,25 @@ TEST(Blobs, ReadAcrossPieces) {
   EXPECT_THROW(rope.slice(2, UINT64_MAX), Malformed);
 }
 
+TEST(Blobs, FindTheFirstDifferenceInAnyKindOfStore) {
+  const Blob whole(std::string(300 * kib, 'x'));
+  for (const u64 at : {u64{0}, u64{5}, 128 * kib - 1, 128 * kib, 300 * kib - 1}) {
+    const Blob patched = whole.patched(at, "y");
+    for (const Blob& changed : {patched, patched.loaded(), spill(patched.str())}) {
+      for (const Blob& same : {whole, whole.patched(7, "x"), spill(whole.view())}) {
+        EXPECT_EQ(common_prefix(changed, same), at);
+        EXPECT_EQ(common_prefix(same, changed), at);
+        EXPECT_EQ(common_prefix(same, whole.from(1)), whole.size() - 1);
+      }
+    }
+  }
+}
+
+TEST(Blobs, DifferWhenTheirSharedPiecesHaveMoved) {
+  const Blob whole("abcd");
+  EXPECT_EQ(common_prefix(Blob::join({whole.slice(0, 1), whole.slice(2, 2), whole.slice(1, 1)}), whole), 1U);
+}
+
 TEST(Spools, MoveToDiskPastTheMemoryBudget) {
   Spool spool;
   for (char c = 1; c <= 100; ++c) spool.write(std::string(mib, c));

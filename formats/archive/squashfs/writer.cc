@@ -120,7 +120,7 @@ Blob write(const Image& image) {
   store_word(superblock, at::root + 2, 6, *inodes.moved(field(at::root) >> 16U), little);
   store<u64>(superblock, at::directories, field(at::inodes) + inodes.size());
   store<u64>(superblock, at::used, move(field(at::used)));
-  file.overwrite(0, std::move(superblock));
+  file.overwrite(0, superblock);
   return with_padding(image, file.apply(image.bytes.slice(0, field(at::used))));
 }
 

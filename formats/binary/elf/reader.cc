@@ -72,9 +72,9 @@ void Reader::read_headers() {
               (header_.e_phnum == 0 || header_.e_phentsize == segment_size),
           "the ELF header gives wrong sizes for section or program headers");
 
-  sections_.resize(count);
+  sections_.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    Section& section = sections_[i];
+    Section& section = sections_.emplace_back();
     section.index = i;
     checked(gelf_getshdr(checked(elf_getscn(handle(), i)), &section.header));
     if (section.has_bytes()) require_range(section.header.sh_offset, section.header.sh_size, file_.size(), "a section");

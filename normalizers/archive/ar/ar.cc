@@ -20,35 +20,42 @@ constexpr PassInfo encoding_pass{"ar.encoding", "lay out the name table and padd
 
 struct Library {
   ar::Archive archive;
-  std::shared_ptr<const std::vector<MemberFacts>> facts;  // by member id
+  LibraryFacts facts;
 };
 
 Library read(const Blob& bytes, SizeBudget& budget) {
   ar::Archive archive = ar::read(bytes, budget);
-  std::vector<MemberFacts> facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
+  LibraryFacts facts(archive.flavor == ar::Flavor::gnu ? archive.members.size() : 0);
   parallel_for(facts.size(), [&](size_t i) {
     const ar::Member& member = archive.members[i];
     try {
-      if (member.role == ar::Role::file) facts[i] = inspect_member(member.data);
+      facts[i] = inspect_member(member.role == ar::Role::file ? member.data : Blob());
     } catch (const Malformed& error) {
       throw Malformed(fmt::format("{}: {}", member.name, error.what()));
     }
   });
-  return {std::move(archive), std::make_shared<const std::vector<MemberFacts>>(std::move(facts))};
+  return {std::move(archive), std::move(facts)};
+}
+
+bool by_name_and_content(const ar::Member& a, const ar::Member& b) {
+  return std::tie(a.name, a.data) < std::tie(b.name, b.data);
 }
 
 // Gives each member a unique name. Members with the same name are numbered in the order of their content.
 std::vector<std::pair<size_t, std::string>> named_files(const std::vector<ar::Member>& members) {
-  std::map<std::string_view, std::vector<size_t>> by_name;
   std::vector<std::pair<size_t, std::string>> files;
+  files.reserve(members.size());
   for (size_t i = 0; i < members.size(); ++i) {
-    if (members[i].role != ar::Role::file) continue;
-    by_name[members[i].name].push_back(files.size());
-    files.emplace_back(i, members[i].name.empty() ? "(unnamed)" : members[i].name);
+    if (members[i].role == ar::Role::file)
+      files.emplace_back(i, members[i].name.empty() ? "(unnamed)" : members[i].name);
   }
-  for (auto& [name, same] : by_name) {
-    std::ranges::stable_sort(same, {}, [&](size_t file) -> const Blob& { return members[files[file].first].data; });
-    for (size_t n = 1; n < same.size(); ++n) files[same[n]].second += fmt::format(" #{}", n + 1);
+  const auto member = [&](size_t file) -> const ar::Member& { return members[files[file].first]; };
+  std::vector<size_t> order(files.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](size_t i, size_t j) { return by_name_and_content(member(i), member(j)); });
+  for (size_t i = 1, copies = 1; i < order.size(); ++i) {
+    copies = member(order[i]).name == member(order[i - 1]).name ? copies + 1 : 1;
+    if (copies > 1) files[order[i]].second += fmt::format(" #{}", copies);
   }
   return files;
 }
@@ -90,7 +97,7 @@ std::vector<size_t> sorted_order(const std::vector<ar::Member>& members) {
     const ar::Member& a = members[i];
     const ar::Member& b = members[j];
     if (rank(a) != rank(b) || a.role != ar::Role::file) return rank(a) < rank(b);
-    return std::tie(a.name, a.data) < std::tie(b.name, b.data);
+    return by_name_and_content(a, b);
   });
   return order;
 }
@@ -132,7 +139,7 @@ std::optional<Refusal> sort_unless_hazard(Library& library, const Context& conte
   }
   if (archive.flavor != ar::Flavor::gnu) return keeps_its_order(archive.flavor);
   if (context.policy.enables(force_pass.name)) return std::nullopt;
-  if (auto hazard = find_order_hazard(archive, *library.facts, iostream_initializers))
+  if (auto hazard = find_order_hazard(archive, library.facts, iostream_initializers))
     return Refusal{*hazard, "--enable ar.force-order sorts anyway"};
   if (!index_in_order) context.edits.reencode("order of the archive index");
   apply_order(archive, order, context.edits);
@@ -174,12 +181,12 @@ bool lists_exactly(std::vector<std::string_view> listed, const std::vector<Defin
 void derive(Library& library, DerivedValues& derived) {
   ar::Archive& archive = library.archive;
   if (!archive.index || (!derived.checking() && derived.stale().empty())) return;
-  std::vector<std::vector<std::string_view>> listed(library.facts->size());
+  std::vector<std::vector<std::string_view>> listed(library.facts.size());
   for (const ar::IndexEntry& entry : archive.index->entries) listed[entry.member_id].push_back(entry.symbol);
   std::vector<ar::IndexEntry> repaired;
   for (const ar::Member& member : archive.members) {
     if (member.role != ar::Role::file) continue;
-    const MemberFacts& facts = (*library.facts)[member.id];
+    const MemberFacts& facts = *library.facts[member.id];
     std::vector<std::string_view>& symbols = listed[member.id];
     const bool right = !facts.symbols_known || lists_exactly(symbols, facts.definitions);
     if (derived.needs_update(right, [&] { return "the archive index does not match " + member.name; })) {
@@ -199,6 +206,7 @@ Parts parts(Library& library, const Context& /*context*/) {
   ar::Archive& archive = library.archive;
   const Part::Use use = archive.flavor == ar::Flavor::gnu ? Part::Use::normalize : Part::Use::opaque;
   Parts parts;
+  parts.list.reserve(archive.members.size());
   for (auto& [index, name] : named_files(archive.members))
     parts.list.push_back({std::move(name), &archive.members[index].data, use});
   return parts;

@@ -17,6 +17,7 @@
 #include <unordered_set>
 
 #include "normalizers/archive/ar/comdat.h"
+#include "support/flat_map.h"
 #include "support/os/parallel.h"
 #include "support/text/text.h"
 
@@ -63,14 +64,14 @@ bool replaces_allocator(std::string_view symbol) {
 
 class HazardFinder {
  public:
-  HazardFinder(const ar::Archive& archive, const std::vector<MemberFacts>& facts) {
+  HazardFinder(const ar::Archive& archive, const LibraryFacts& facts) {
     std::vector<bool> indexed(facts.size());
     if (archive.index) {
       for (const ar::IndexEntry& entry : archive.index->entries) indexed[entry.member_id] = true;
     }
     // What is left out is plain data, which no linker loads.
     for (const ar::Member& member : archive.members) {
-      const MemberFacts& known = facts[member.id];
+      const MemberFacts& known = *facts[member.id];
       if (member.role == ar::Role::file && (known.symbols_known || !known.opaque_format.empty() || indexed[member.id]))
         objects_.push_back({member.name, &known});
     }
@@ -111,6 +112,9 @@ class HazardFinder {
 
   // Two members may define one symbol only in copies of one COMDAT group.
   Hazard find_duplicate_definitions() {
+    size_t count = 0;
+    for (const Object& object : objects_) count += object.facts->definitions.size();
+    definers_.reserve(count);
     for (const Object& object : objects_) {
       for (const Definition& definition : object.facts->definitions) {
         std::optional<std::string_view> group;
@@ -125,7 +129,7 @@ class HazardFinder {
   }
 
   Hazard define(std::string_view symbol, const Object& object, std::optional<std::string_view> group) {
-    Definers& definers = definers_.try_emplace(symbol, Definers{&object, group}).first->second;
+    Definers& definers = definers_.try_emplace(symbol, Definers{&object, group}).first.value();
     if (definers.first == &object) {
       if (group != definers.comdat_group) definers.comdat_group.reset();
       return std::nullopt;
@@ -141,7 +145,7 @@ class HazardFinder {
     parallel_for(objects_.size(), [&](size_t i) {
       Object& object = objects_[i];
       try {
-        if (is_wanted(object)) read(object, ObjectFile(object.facts->bytes));
+        if (is_wanted(object)) read(object);
       } catch (const Malformed& error) {
         errors[i] = unreadable(object, error.what());
       }
@@ -182,8 +186,9 @@ class HazardFinder {
     const auto owner = std::ranges::find_if(objects_, has_table);
     if (owner == objects_.end()) return std::nullopt;
     // A section that looks ordinary in another member still joins a table of its name.
-    const auto join_by_name = [&](Object& object, const ObjectFile& file) {
-      for (const elf::Section& section : file.elf().sections()) {
+    const auto join_by_name = [&](Object& object) {
+      const elf::Reader file(object.facts->bytes);
+      for (const elf::Section& section : file.sections()) {
         if (owner->table_sections.contains(section.name)) object.table_sections = {std::string(section.name)};
       }
     };
@@ -262,14 +267,14 @@ class HazardFinder {
   }
 
   Hazard read_shared_copies() {
-    std::unordered_map<std::string_view, size_t> copies;
+    FlatMap<std::string_view, size_t> copies;
     for (const Object& object : objects_) {
       for (const std::string_view signature : object.facts->comdat_groups) ++copies[signature];
     }
     const auto is_shared = [&](std::string_view signature) { return copies.at(signature) > 1; };
     return read_each([&](const Object& object) { return std::ranges::any_of(object.facts->comdat_groups, is_shared); },
-                     [&](Object& object, const ObjectFile& file) {
-                       object.shared_copies = describe_comdat_copies(file, is_shared);
+                     [&](Object& object) {
+                       object.shared_copies = describe_comdat_copies(ObjectFile(object.facts->bytes), is_shared);
                      });
   }
 
@@ -311,13 +316,13 @@ class HazardFinder {
   }
 
   std::vector<Object> objects_;
-  std::unordered_map<std::string_view, Definers> definers_;
+  FlatMap<std::string_view, Definers> definers_;
   std::deque<std::string> made_names_;  // keys of definers_ that no object spells out
 };
 
 }  // namespace
 
-std::optional<std::string> find_order_hazard(const ar::Archive& archive, const std::vector<MemberFacts>& facts,
+std::optional<std::string> find_order_hazard(const ar::Archive& archive, const LibraryFacts& facts,
                                              IostreamInitializers iostream_initializers) {
   return HazardFinder(archive, facts).find(iostream_initializers);
 }

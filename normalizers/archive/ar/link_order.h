@@ -8,8 +8,8 @@ namespace canon {
 
 enum class IostreamInitializers : u8 { count, are_exempt };
 
-// `facts` is indexed by Member::id. The answer does not depend on the members' current order.
-std::optional<std::string> find_order_hazard(const ar::Archive& archive, const std::vector<MemberFacts>& facts,
+// The answer does not depend on the members' current order.
+std::optional<std::string> find_order_hazard(const ar::Archive& archive, const LibraryFacts& facts,
                                              IostreamInitializers iostream_initializers);
 
 }  // namespace canon

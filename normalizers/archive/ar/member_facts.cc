@@ -39,22 +39,24 @@ std::string_view foreign_format(std::string_view head) {
   return {};
 }
 
-// The names must outlive the object's reader. They go into one buffer, since a library has very many.
-void copy_names(MemberFacts& facts) {
+// The names must outlive the object's reader. Copies go into one buffer, since a library has very many.
+void keep_names(MemberFacts& facts) {
   const auto for_each_name = [&](const auto& visit) {
     for (Definition& definition : facts.definitions) visit(definition.name);
     for (Reference& reference : facts.references) visit(reference.name);
     for (std::string_view& signature : facts.comdat_groups) visit(signature);
   };
-  std::string names;
-  for_each_name([&](std::string_view name) {
-    names += name;
-    // Names can share their tails, but only a crafted file shares this much.
-    require(names.size() / 64 <= facts.bytes.size(), "the symbol names overlap too much");
+  u64 size = 0;
+  for_each_name([&](std::string_view name) { size += name.size(); });
+  // Names can share their tails, but only a crafted file shares this much.
+  require(size / 64 <= facts.bytes.size(), "the symbol names overlap too much");
+  if (facts.bytes.in_memory()) return;
+  facts.names = Blob::filled(size, [&](std::span<char> into) {
+    for_each_name([&](std::string_view& name) {
+      name = {into.data(), name.copy(into.data(), name.size())};
+      into = into.subspan(name.size());
+    });
   });
-  facts.names = Blob(std::move(names));
-  Cursor copies(facts.names.view());
-  for_each_name([&](std::string_view& name) { name = copies.take(name.size()); });
 }
 
 SectionFacts inspect_sections(const ObjectFile& object) {
@@ -69,17 +71,8 @@ SectionFacts inspect_sections(const ObjectFile& object) {
   }
 }
 
-}  // namespace
-
-MemberFacts inspect_member(const Blob& bytes) {
-  MemberFacts facts;
-  facts.bytes = bytes;
-  const std::string head = bytes.head(coff_header_size);
-  if (elf::type_of(head) != ET_REL) {
-    facts.opaque_format = foreign_format(head);
-    return facts;
-  }
-  const ObjectFile object(bytes);
+void inspect_object(MemberFacts& facts) {
+  const ObjectFile object(facts.bytes);
   facts.symbols_known = true;
   for (const elf::Section& section : object.elf().sections()) {
     // A fat LTO object has machine code too, but a linker with the plugin compiles the IR instead.
@@ -87,6 +80,14 @@ MemberFacts inspect_member(const Blob& bytes) {
     if (gcc_lto || section.name == ".llvm.lto") facts.opaque_format = "an LTO object";
     if (gcc_lto) facts.symbols_known = false;
   }
+  const auto count_global = [&](bool defined) {
+    return static_cast<size_t>(std::ranges::count_if(object.symbols(), [&](const elf::Symbol& symbol) {
+      return !symbol.is_local() && symbol.is_defined() == defined;
+    }));
+  };
+  facts.definitions.reserve(count_global(true));
+  facts.references.reserve(count_global(false));
+  facts.comdat_groups.reserve(object.groups().size());
   for (const ComdatGroup& group : object.groups()) facts.comdat_groups.push_back(group.signature);
   for (const elf::Symbol& symbol : object.symbols()) {
     if (symbol.is_local() || symbol.name.starts_with("__gnu_lto_")) continue;
@@ -97,7 +98,21 @@ MemberFacts inspect_member(const Blob& bytes) {
     facts.definitions.push_back({symbol.name, object.group_of(symbol.section)});
   }
   facts.sections = inspect_sections(object);
-  copy_names(facts);
+  keep_names(facts);
+}
+
+}  // namespace
+
+std::shared_ptr<const MemberFacts> inspect_member(const Blob& bytes) {
+  static const auto plain_data = std::make_shared<const MemberFacts>();
+  const std::string head = bytes.head(coff_header_size);
+  const bool is_object = elf::type_of(head) == ET_REL;
+  const std::string_view opaque_format = is_object ? "" : foreign_format(head);
+  if (!is_object && opaque_format.empty()) return plain_data;
+  auto facts = std::make_shared<MemberFacts>();
+  facts->bytes = bytes;
+  facts->opaque_format = opaque_format;
+  if (is_object) inspect_object(*facts);
   return facts;
 }
 

@@ -34,10 +34,12 @@ struct MemberFacts {
   std::vector<Reference> references;            // the undefined symbols
   std::vector<std::string_view> comdat_groups;  // their signatures
   SectionFacts sections;
-  Blob names;  // what the views point into
+  Blob names;  // what the views point into, unless `bytes` is in memory
 };
 
-// Throws Malformed for a corrupt ELF object.
-MemberFacts inspect_member(const Blob& bytes);
+using LibraryFacts = std::vector<std::shared_ptr<const MemberFacts>>;  // by Member::id
+
+// Throws Malformed for a corrupt ELF object. All members that are plain data share one empty result.
+std::shared_ptr<const MemberFacts> inspect_member(const Blob& bytes);
 
 }  // namespace canon

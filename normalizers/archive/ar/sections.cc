@@ -8,8 +8,8 @@
 #include "normalizers/archive/ar/sections.h"
 
 #include <array>
-#include <unordered_map>
 
+#include "support/flat_map.h"
 #include "support/text/text.h"
 
 namespace canon {
@@ -74,8 +74,13 @@ bool is_initializer(const elf::Section& section) {
                    {".ctors", ".dtors", ".init", ".fini", ".preinit_array", ".init_array", ".fini_array"});
 }
 
+// All known names start with a dot, so the next letter rules most of them out.
+bool has_prefix(const elf::Section& section, std::string_view prefix) {
+  return section.name.size() > 1 && section.name[1] == prefix[1] && section.name.starts_with(prefix);
+}
+
 bool belongs_to_toolchain(const elf::Section& section) {
-  return std::ranges::any_of(toolchain_prefixes, [&](auto prefix) { return section.name.starts_with(prefix); }) ||
+  return std::ranges::any_of(toolchain_prefixes, [&](auto prefix) { return has_prefix(section, prefix); }) ||
          std::ranges::count(toolchain_names, section.name) > 0;
 }
 
@@ -95,7 +100,7 @@ class OrdinarySections {
     // The attribute `retain` keeps what nothing refers to, as the entries of a table need.
     if ((section.header.sh_flags & SHF_GNU_RETAIN) != 0) return false;
     return std::ranges::any_of(ordinary_names, [&](std::string_view base) {
-      if (!section.name.starts_with(base)) return false;
+      if (!has_prefix(section, base)) return false;
       const std::string_view rest = section.name.substr(base.size());
       // clang ends .text.unlikely. with a dot.
       return rest.empty() || rest == "." || (rest[0] == '.' && has_ordinary_suffix(section, rest.substr(1)));
@@ -121,8 +126,9 @@ class OrdinarySections {
 
   const elf::Symbol* defined_symbol(std::string_view name) {
     if (symbols_.empty()) {
+      symbols_.reserve(object_.symbols().size());
       for (const elf::Symbol& symbol : object_.symbols()) {
-        if (symbol.section != 0) symbols_.emplace(symbol.name, &symbol);
+        if (symbol.section != 0) symbols_.try_emplace(symbol.name, &symbol);
       }
     }
     const auto found = symbols_.find(name);
@@ -142,7 +148,7 @@ class OrdinarySections {
 
   const ObjectFile& object_;
   bool has_plain_code_ = false;
-  std::unordered_map<std::string_view, const elf::Symbol*> symbols_;
+  FlatMap<std::string_view, const elf::Symbol*> symbols_;
   std::vector<bool> referenced_;
 };
 

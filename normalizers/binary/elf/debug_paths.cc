@@ -4,11 +4,10 @@
 // itself, so it changes its size, and the offsets of later tables follow. DIEs never move.
 #include "normalizers/binary/elf/debug_paths.h"
 
-#include <memory_resource>
-#include <unordered_map>
-
 #include "formats/binary/dwarf/references.h"
 #include "formats/binary/elf/debug_links.h"
+#include "support/flat_map.h"
+#include "support/os/memory.h"
 #include "support/text/text.h"
 
 namespace canon::elf {
@@ -17,7 +16,6 @@ namespace {
 using dwarf::Reference;
 using dwarf::Table;
 using dwarf::Use;
-using Offsets = std::pmr::unordered_map<u64, u64>;
 
 std::string mapped(std::string_view text, Use use, const PathMap& map) {
   if (use == Use::other) return std::string(text);
@@ -99,13 +97,15 @@ class Rewriter {
     return text;
   }
 
-  void rebuild(Table table) {
-    std::string bytes;
-    bytes.reserve(own_[table] != nullptr ? own_[table]->bytes.size() : 0);
-    std::pmr::monotonic_buffer_resource memory;
-    std::set<std::string> changed_texts;  // The other keys of `by_text` point into the old table.
-    std::pmr::unordered_map<std::string_view, u64> by_text(&memory);
-    std::array by_old_offset{Offsets(&memory), Offsets(&memory), Offsets(&memory)};  // for each use
+  // Gives each reference its new offset, and returns the new table's strings in order.
+  std::deque<std::string_view> renumber(Table table, std::set<std::string>& changed_texts) {
+    constexpr float dense = 0.9F;  // These tables decide the peak of memory.
+    std::deque<std::string_view> texts;
+    u64 size = 0;
+    FlatMap<std::string_view, u32> by_text;
+    std::array<FlatMap<u64, u32>, 3> by_old_offset;  // for each use
+    by_text.max_load_factor(dense);
+    for (auto& offsets : by_old_offset) offsets.max_load_factor(dense);
     for (const Reference& reference : found_.offsets) {
       if (reference.table != table) continue;
       const auto [known, is_new] =
@@ -114,13 +114,24 @@ class Rewriter {
         std::string_view text = text_of(reference);
         if (std::string now = new_text(text, reference.use); now != text)
           text = *changed_texts.insert(std::move(now)).first;
-        const auto [place, is_added] = by_text.try_emplace(text, bytes.size());
-        if (is_added) bytes.append(text).push_back('\0');
-        limit_growth(bytes.size(), own_[table]->bytes.size());
-        known->second = place->second;
+        const auto [place, is_added] = by_text.try_emplace(text, static_cast<u32>(size));
+        if (is_added) size += texts.emplace_back(text).size() + 1;
+        limit_growth(size, own_[table]->bytes.size());
+        known.value() = place->second;
       }
       set(reference, known->second);
     }
+    return texts;
+  }
+
+  void rebuild(Table table) {
+    std::set<std::string> changed_texts;  // The other texts lie in the old table.
+    const std::deque<std::string_view> texts = renumber(table, changed_texts);
+    size_t size = texts.size();
+    for (const std::string_view text : texts) size += text.size();
+    std::string bytes;
+    bytes.reserve(size);
+    for (const std::string_view text : texts) bytes.append(text).push_back('\0');
     if (own_[table] != nullptr) own_[table]->bytes = std::move(bytes);
   }
 
@@ -215,6 +226,7 @@ Blob with_mapped_paths(const Reader& file, const SharedStrings* shared, const Fo
     result = rewriter.write(shared, options.level_or(usual_level));
   }
   if (result == file.file()) return file.file();
+  if (result.size() > 8 * mib) release_freed_memory();
   prove_same_debug_info(file.file(), result, shared, options.path_map);
   return result;
 }
