@@ -225,24 +225,35 @@ class InPlaceRun {
   std::map<Inode, std::vector<size_t>> links_;
 };
 
+FileResult about_killed_run(const std::string& path, std::string reason, std::string hint) {
+  FileResult result;
+  result.path = path;
+  result.notices = {
+      {Notice::Kind::stale, Location(path), std::move(reason), std::move(hint), {}, Notice::About::killed_run}};
+  return result;
+}
+
 // Returns whether there was anything to recover, which outdates the lists of files.
-bool recover_from_kills(const Operands& operands, const ResultSink& report) {
+bool recover_from_kills(const Operands& operands, const InPlaceOptions& options, const ResultSink& report) {
   std::set<std::string> leftovers;
   for (const Directory* directory : operands.directories()) {
     for (const std::string& path : directory->find_leftovers()) leftovers.insert(real_path(path));
   }
+  if (options.check) {
+    for (const std::string& path : leftovers) {
+      FileResult result = about_killed_run(path, "another run of canon was killed, or is still at work",
+                                           "a run without --check finishes that work, and removes this file");
+      result.changed = true;
+      report(result);
+    }
+    return false;
+  }
   for (const std::string& path : recover(std::vector(leftovers.begin(), leftovers.end()))) {
-    FileResult result;
-    result.path = real_path(path);
-    result.notices = {
-        {.kind = Notice::Kind::stale,
-         .location = Location(result.path),
-         .reason = "a killed run was rewriting this file together with others, and canon cannot finish "
-                   "that work, because the file has been changed or copied since",
-         .hint =
-             "unless you have rebuilt the whole tree since, check that its checksum lists and images are still right",
-         .about = Notice::About::killed_run}};
-    report(result);
+    report(about_killed_run(
+        real_path(path),
+        "a killed run was rewriting this file together with others, and canon cannot finish that work, because the "
+        "file has been changed or copied since",
+        "unless you have rebuilt the whole tree since, check that its checksum lists and images are still right"));
   }
   return !leftovers.empty();
 }
@@ -253,7 +264,7 @@ void normalize_in_place(const std::vector<std::string>& paths, const Policy& pol
                         const ResultSink& report) {
   std::optional<Operands> operands(std::in_place, paths, policy);
   std::map<std::string, timespec> directory_times = operands->directory_times();
-  const bool has_recovered = !options.check && recover_from_kills(*operands, report);
+  const bool has_recovered = recover_from_kills(*operands, options, report);
   if (has_recovered) directory_times.merge(operands.emplace(paths, policy).directory_times());
   operands->link();
   InPlaceRun(*operands, policy, options, report).run(directory_times, has_recovered);

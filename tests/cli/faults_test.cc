@@ -74,6 +74,14 @@ TEST_F(Faults, AHardLinkMadeAfterAKillStays) {
   EXPECT_EQ(sh("stat -c %h work/late.tar"), "2\n");
 }
 
+TEST_F(Faults, ACheckAfterAKillFailsAndChangesNothing) {
+  ASSERT_TRUE(is_killed_amid_listed_files());
+  const Ran ran = attempt("cp -a work killed; canon normalize --check --update-checksums work");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.err, HasSubstr("another run of canon was killed"));
+  sh("diff -r killed work; canon normalize work; canon normalize --check --update-checksums work");
+}
+
 TEST_F(Faults, ACleanBuildAfterAKillShipsNoTemporaryFile) {
   ASSERT_TRUE(is_killed_amid_listed_files());
   EXPECT_EQ(sh("rm work/*; tar cf work/other.tar data; canon normalize -q work; ls -A work"), "other.tar\n");
@@ -155,6 +163,13 @@ TEST_F(Faults, AReadOnlyDirectory) {
   EXPECT_EQ(ran.status, 2);
   EXPECT_THAT(ran.err, HasSubstr("cannot write in its directory"));
   EXPECT_EQ(sh("diff -r work old"), "");
+}
+
+TEST_F(Faults, AFileOfAnotherUserCanBeRead) {
+  const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -fowner " : "";
+  const std::string file = geteuid() == 0 ? "data" : "/etc/passwd";
+  if (geteuid() == 0) sh("chown 1 data");
+  EXPECT_EQ(sh(without_privilege + "canon digest " + file), sh("sha256sum " + file));
 }
 
 TEST_F(Faults, AnInputThatChangesMeanwhile) {
