@@ -66,7 +66,7 @@ class SlotStore final : public CachedStore {
   explicit SlotStore(u64 bytes) : CachedStore(bytes), offset_(ScratchFile::instance().reserve(bytes)) {}
   ~SlotStore() override { ScratchFile::instance().release(offset_, size()); }
 
-  void fill(std::string_view bytes) const { ScratchFile::instance().write(offset_, bytes); }
+  void fill(u64 offset, std::string_view bytes) const { ScratchFile::instance().write(offset_ + offset, bytes); }
 
  private:
   void read_uncached(u64 offset, std::span<char> into) const override {
@@ -76,6 +76,12 @@ class SlotStore final : public CachedStore {
   u64 offset_;
 };
 
+Blob keep_in_slot(std::string_view bytes) {
+  const auto slot = std::make_shared<SlotStore>(bytes.size());
+  slot->fill(0, bytes);
+  return {slot, bytes.size()};
+}
+
 // Small pieces share a page, which goes to a slot when it is full. That saves a system call and a store for each.
 class Page final : public Store {
  public:
@@ -83,7 +89,7 @@ class Page final : public Store {
   std::optional<u64> add(std::string_view bytes) {
     const std::scoped_lock lock(mutex_);
     if (fits(open_.size(), bytes.size(), page_size)) return open_.append(bytes).size() - bytes.size();
-    full_ = spill(open_);
+    full_ = keep_in_slot(open_);
     std::string().swap(open_);
     return std::nullopt;
   }
@@ -115,15 +121,16 @@ Blob keep_in_page(std::string_view bytes) {
 
 }  // namespace
 
-Blob spill(std::string_view bytes) {
-  const auto slot = std::make_shared<SlotStore>(bytes.size());
-  slot->fill(bytes);
-  return {slot, bytes.size()};
-}
-
 Blob keep(std::string_view bytes) {
   if (bytes.empty() || Blob::memory_allows(bytes.size())) return Blob(std::string(bytes));
-  return bytes.size() <= largest_in_a_page ? keep_in_page(bytes) : spill(bytes);
+  return bytes.size() <= largest_in_a_page ? keep_in_page(bytes) : keep_in_slot(bytes);
+}
+
+Blob spill(const Blob& bytes) {
+  const auto slot = std::make_shared<SlotStore>(bytes.size());
+  u64 size = 0;
+  bytes.stream([&](std::string_view chunk) { slot->fill(std::exchange(size, size + chunk.size()), chunk); });
+  return {slot, size};
 }
 
 }  // namespace canon

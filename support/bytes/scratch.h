@@ -8,6 +8,6 @@ namespace canon {
 // A copy of the bytes, wherever there is room.
 Blob keep(std::string_view bytes);
 // A copy in that file, for large bytes whose memory is about to be needed.
-Blob spill(std::string_view bytes);
+Blob spill(const Blob& bytes);
 
 }  // namespace canon

@@ -24,8 +24,8 @@ TEST(Blobs, FindTheFirstDifferenceInAnyKindOfStore) {
   const Blob whole(std::string(300 * kib, 'x'));
   for (const u64 at : {u64{0}, u64{5}, 128 * kib - 1, 128 * kib, 300 * kib - 1}) {
     const Blob patched = whole.patched(at, "y");
-    for (const Blob& changed : {patched, patched.loaded(), spill(patched.str())}) {
-      for (const Blob& same : {whole, whole.patched(7, "x"), spill(whole.view())}) {
+    for (const Blob& changed : {patched, patched.loaded(), spill(patched)}) {
+      for (const Blob& same : {whole, whole.patched(7, "x"), spill(whole)}) {
         EXPECT_EQ(common_prefix(changed, same), at);
         EXPECT_EQ(common_prefix(same, changed), at);
         EXPECT_EQ(common_prefix(same, whole.from(1)), whole.size() - 1);

@@ -1,6 +1,5 @@
 #include "formats/binary/dwarf/sections.h"
 
-#include "support/bytes/scratch.h"
 #include "support/text/text.h"
 
 namespace canon::dwarf {
@@ -48,9 +47,6 @@ Packing packing_of_file(const elf::Reader& file) {
   }
   return packing;
 }
-
-// libdw is about to make a copy of its own.
-Blob stored(std::string bytes) { return bytes.size() > mib ? spill(bytes) : Blob(std::move(bytes)); }
 
 Blob laid_out(const elf::Reader& file, const std::map<size_t, elf::NewSection>& sections) {
   const std::optional<Blob> result = elf::with_sections_laid_out(file, sections);
@@ -187,7 +183,7 @@ Blob Sections::write(std::optional<int> level) {
     if (!is_edited(data.name)) continue;
     const Packing packing = data.section->name.starts_with(".z") ? Packing::gnu : usual;
     sections[data.section->index] =
-        elf::pack_section(file_, *data.section, stored(std::move(data.bytes)), packing, level);
+        elf::pack_section(file_, *data.section, Blob(std::move(data.bytes)), packing, level);
   }
   const size_t word = file_.word_size();
   for (const Relocations& table : relocations_) {

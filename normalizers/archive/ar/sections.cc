@@ -74,7 +74,7 @@ bool is_initializer(const elf::Section& section) {
                    {".ctors", ".dtors", ".init", ".fini", ".preinit_array", ".init_array", ".fini_array"});
 }
 
-// All known names start with a dot, so the next letter rules most of them out.
+// Comparing the letter after the dot first spares most calls of memcmp.
 bool has_prefix(const elf::Section& section, std::string_view prefix) {
   return section.name.size() > 1 && section.name[1] == prefix[1] && section.name.starts_with(prefix);
 }

@@ -6,6 +6,7 @@
 
 #include "formats/binary/dwarf/references.h"
 #include "formats/binary/elf/debug_links.h"
+#include "support/bytes/scratch.h"
 #include "support/flat_map.h"
 #include "support/os/memory.h"
 #include "support/text/text.h"
@@ -98,7 +99,7 @@ class Rewriter {
   }
 
   // Gives each reference its new offset, and returns the new table's strings in order.
-  std::deque<std::string_view> renumber(Table table, std::set<std::string>& changed_texts) {
+  std::deque<std::string_view> assign_offsets(Table table, std::set<std::string>& changed_texts) {
     constexpr float dense = 0.9F;  // These tables decide the peak of memory.
     std::deque<std::string_view> texts;
     u64 size = 0;
@@ -126,7 +127,7 @@ class Rewriter {
 
   void rebuild(Table table) {
     std::set<std::string> changed_texts;  // The other texts lie in the old table.
-    const std::deque<std::string_view> texts = renumber(table, changed_texts);
+    const std::deque<std::string_view> texts = assign_offsets(table, changed_texts);
     size_t size = texts.size();
     for (const std::string_view text : texts) size += text.size();
     std::string bytes;
@@ -226,7 +227,10 @@ Blob with_mapped_paths(const Reader& file, const SharedStrings* shared, const Fo
     result = rewriter.write(shared, options.level_or(usual_level));
   }
   if (result == file.file()) return file.file();
-  if (result.size() > 8 * mib) release_freed_memory();
+  if (result.size() > 16 * mib) {  // libdw is about to load a copy of its own.
+    result = spill(result);
+    release_freed_memory();
+  }
   prove_same_debug_info(file.file(), result, shared, options.path_map);
   return result;
 }
