@@ -25,14 +25,23 @@ TEST_F(MapPath, TakesOneBuildToTheDirectoryOfTheOther) {
   EXPECT_EQ(attempt("canon verify --map-path $PWD/first=$PWD/the/second-one a b").status, 0);
 }
 
-// A result of over 16 MiB waits in the scratch file.
+// A result of over 16 MiB waits in the scratch file, if there can be one.
 TEST_F(MapPath, RewritesLargeDebugInfo) {
   sh(R"(for side in a b; do mkdir $side; (out=$PWD/$side; enter_sources
         seq -f 'extern int a_name_that_takes_up_room_in_the_table_of_strings_%g;' 25000 >large.c
         echo 'char data[1 << 24] = {1}; int main() { return !*data; }' >>large.c
         gcc -g -fno-eliminate-unused-debug-symbols large.c -o $out/p
-        canon normalize -q --map-path $PWD=/src $out/p); done; cmp a/p b/p; a/p)");
+        TMPDIR=$(pick $PWD missing) canon normalize -q --map-path $PWD=/src $out/p); done; cmp a/p b/p; a/p)");
   EXPECT_EQ(sh("readelf --debug-dump=info a/p | grep -c -e ': /src$' -e ': a_name_that'"), "25001\n");
+}
+
+TEST_F(MapPath, RewritesTheObjectOfASourceWithoutCode) {
+  for (const std::string flags : {"-g", "-gdwarf-4", "-g -gz"}) {
+    sh("for side in a b; do (out=$PWD; enter_sources; : >empty.c; gcc " + flags + R"( -c $PWD/empty.c -o $out/$side.o
+          canon normalize -q --map-path $PWD $out/$side.o); done
+        cmp a.o b.o; echo 'int main() {}' | gcc -g a.o -x c -; ./a.out)");
+    EXPECT_THAT(contents("a.o"), Not(HasSubstr("first"))) << flags;
+  }
 }
 
 TEST_F(MapPath, SharesFileNamesThatBecomeEqualInOneRun) {

@@ -181,7 +181,8 @@ Blob Sections::write(std::optional<int> level) {
   const Packing usual = packing_of_file(file_);
   for (Data& data : all_) {
     if (!is_edited(data.name)) continue;
-    const Packing packing = data.section->name.starts_with(".z") ? Packing::gnu : usual;
+    Packing packing = data.bytes.empty() ? Packing::none : usual;
+    if (data.section->name.starts_with(".z")) packing = Packing::gnu;
     sections[data.section->index] =
         elf::pack_section(file_, *data.section, Blob(std::move(data.bytes)), packing, level);
   }

@@ -1,5 +1,6 @@
 #include "formats/binary/elf/debug_links.h"
 
+#include "formats/binary/elf/packed_section.h"
 #include "support/text/text.h"
 
 namespace canon::elf {
@@ -20,6 +21,15 @@ bool has_dwarf(const Reader& file) {
     return is_one_of(section.name, {".debug_info", ".zdebug_info"}) && section.has_bytes() &&
            section.header.sh_size > 0;
   });
+}
+
+bool has_only_debug_strings(const Reader& file) {
+  const auto is_strings = [](const Section& section) { return is_one_of(dwarf_name(section), {"str", "line_str"}); };
+  const auto is_other_info = [&](const Section& section) {
+    return !dwarf_name(section).empty() && !is_strings(section) && section.header.sh_size > 0;
+  };
+  return file.header().e_type == ET_REL && file.find(".text") != nullptr &&
+         std::ranges::any_of(file.sections(), is_strings) && std::ranges::none_of(file.sections(), is_other_info);
 }
 
 std::string unmatched_id(size_t size) {

@@ -29,6 +29,17 @@ void limit_growth(u64 size, u64 old_size) {
     throw Unsupported("the strings of the debug info would grow too much");
 }
 
+// libdw loads a copy of its own.
+void make_room_for_libdw(Blob& file) {
+  if (file.size() <= 16 * mib) return;
+  try {
+    file = spill(file);
+  } catch (const Failure&) {
+    return;  // Without a scratch file, the proof only takes more memory.
+  }
+  release_freed_memory();
+}
+
 class Rewriter {
  public:
   Rewriter(const Reader& file, const PathMap& map)
@@ -55,8 +66,11 @@ class Rewriter {
     const auto has_path = [&](const Reference& reference) {
       return reference.use == Use::path && reference.table != Table::shared_str && concerns(text_of(reference));
     };
-    // Only the users of a shared file know which of its strings are paths.
-    if (is_shared_ && std::ranges::any_of(split(strings(), '\0'), concerns)) return true;
+    const auto holds_path = [&](const auto& table) {
+      return table.second != nullptr && std::ranges::any_of(split(table.second->bytes, '\0'), concerns);
+    };
+    // Only what refers to a string tells whether it is a path. For a shared file, that lies in other files.
+    if ((is_shared_ || found_.offsets.empty()) && std::ranges::any_of(own_, holds_path)) return true;
     return std::ranges::any_of(found_.offsets, has_path) || std::ranges::any_of(found_.paths_in_units, concerns) ||
            std::ranges::any_of(found_.line_headers, [&](const dwarf::LineHeader& line) {
              return std::ranges::any_of(line.paths, concerns);
@@ -227,10 +241,7 @@ Blob with_mapped_paths(const Reader& file, const SharedStrings* shared, const Fo
     result = rewriter.write(shared, options.level_or(usual_level));
   }
   if (result == file.file()) return file.file();
-  if (result.size() > 16 * mib) {  // libdw is about to load a copy of its own.
-    result = spill(result);
-    release_freed_memory();
-  }
+  make_room_for_libdw(result);
   prove_same_debug_info(file.file(), result, shared, options.path_map);
   return result;
 }

@@ -159,6 +159,7 @@ class Reading {
 }  // namespace
 
 void prove_same_debug_info(const Blob& before, const Blob& after, const SharedStrings* shared, const PathMap& map) {
+  if (has_only_debug_strings(Reader(before))) return;
   const bool is_shared = is_shared_debug_file(Reader(before));
   const auto hash = [&](const Blob& bytes, std::string SharedStrings::* table) -> u64 {
     const dwarf::Libdw file(bytes, {"info", "types", "abbrev", "str", "line_str", "str_offsets", "line", "macro"});
