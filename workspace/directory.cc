@@ -36,6 +36,14 @@ void FileResult::attempt(const std::function<void()>& work) {
   if (!error.empty()) changed = false;
 }
 
+FileResult about_killed_run(const std::string& path, std::string reason, std::string hint) {
+  FileResult result;
+  result.path = path;
+  result.notices = {
+      {Notice::Kind::stale, Location(path), std::move(reason), std::move(hint), {}, Notice::About::killed_run}};
+  return result;
+}
+
 Directory::Directory(std::string root, Location location, Reach reach, std::vector<TreeEntry> entries,
                      const Policy& policy, Company company)
     : root_(std::move(root)),
@@ -108,7 +116,7 @@ std::optional<TreeFile> Directory::open(size_t entry) const {
       return TreeFile{file.content(), file.status().st_mtim.tv_sec, std::nullopt, false, is_regular};
     return TreeFile{file.content(), status(entry).st_mtim.tv_sec, fixed_time(entry).tv_sec};
   } catch (const Failure&) {
-    return std::nullopt;  // What cannot be read says nothing about its neighbours.
+    return std::nullopt;
   }
 }
 
@@ -118,6 +126,14 @@ std::vector<std::string> Directory::find_leftovers() const {
     return paths;
   for (size_t i = 0; i < size(); ++i) paths.push_back(path(i));
   return canon::find_leftovers(paths);
+}
+
+std::optional<FileResult> Directory::warn_of_leftovers() const {
+  const std::vector<std::string> leftovers = find_leftovers();
+  if (leftovers.empty()) return std::nullopt;
+  return about_killed_run(
+      leftovers[0], "another run of canon was killed or is still at work, so lists and images may be half updated",
+      fmt::format("normalize {} in place to finish that work", root_));
 }
 
 Node Directory::canonicalize(size_t entry, const Blob& content, const NewBuildIds* new_build_ids) const {

@@ -32,6 +32,8 @@ struct FileResult {
   bool bad_ = false;
 };
 
+FileResult about_killed_run(const std::string& path, std::string reason, std::string hint);
+
 using ResultSink = std::function<void(const FileResult&)>;
 
 // What an archive of a directory would record about an entry, apart from its content and the noise.
@@ -76,6 +78,7 @@ class Directory final : public Tree {
   std::string_view name(size_t entry) const override { return entries_[entry].name; }
   Location location(size_t entry) const override { return location_.below(entries_[entry].name); }
   std::optional<TreeFile> open(size_t entry) const override;
+  bool is_unreadable(size_t entry) const override { return entries_[entry].kind == FileKind::regular && !open(entry); }
   std::string link_target(size_t entry) const override;
 
   const std::string& root() const { return root_; }
@@ -85,6 +88,8 @@ class Directory final : public Tree {
   Links& links() const { return links_; }
   // The temporary files that a killed run left.
   std::vector<std::string> find_leftovers() const;
+  // A warning about them, for a run that will not finish their work.
+  std::optional<FileResult> warn_of_leftovers() const;
 
   // Runs the engine on a regular file of this directory. The plan learns the result.
   Node canonicalize(size_t entry, const Blob& content, const NewBuildIds* new_build_ids = nullptr) const;

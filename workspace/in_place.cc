@@ -225,28 +225,11 @@ class InPlaceRun {
   std::map<Inode, std::vector<size_t>> links_;
 };
 
-FileResult about_killed_run(const std::string& path, std::string reason, std::string hint) {
-  FileResult result;
-  result.path = path;
-  result.notices = {
-      {Notice::Kind::stale, Location(path), std::move(reason), std::move(hint), {}, Notice::About::killed_run}};
-  return result;
-}
-
 // Returns whether there was anything to recover, which outdates the lists of files.
-bool recover_from_kills(const Operands& operands, const InPlaceOptions& options, const ResultSink& report) {
+bool recover_from_kills(const Operands& operands, const ResultSink& report) {
   std::set<std::string> leftovers;
   for (const Directory* directory : operands.directories()) {
     for (const std::string& path : directory->find_leftovers()) leftovers.insert(real_path(path));
-  }
-  if (options.check) {
-    for (const std::string& path : leftovers) {
-      FileResult result = about_killed_run(path, "another run of canon was killed, or is still at work",
-                                           "a run without --check finishes that work, and removes this file");
-      result.changed = true;
-      report(result);
-    }
-    return false;
   }
   for (const std::string& path : recover(std::vector(leftovers.begin(), leftovers.end()))) {
     report(about_killed_run(
@@ -258,14 +241,24 @@ bool recover_from_kills(const Operands& operands, const InPlaceOptions& options,
   return !leftovers.empty();
 }
 
+void report_pending_recovery(const Operands& operands, const ResultSink& report) {
+  for (const Directory* directory : operands.directories()) {
+    std::optional<FileResult> warning = directory->is_whole() ? directory->warn_of_leftovers() : std::nullopt;
+    if (!warning) continue;
+    warning->changed = true;
+    report(*warning);
+  }
+}
+
 }  // namespace
 
 void normalize_in_place(const std::vector<std::string>& paths, const Policy& policy, const InPlaceOptions& options,
                         const ResultSink& report) {
   std::optional<Operands> operands(std::in_place, paths, policy);
   std::map<std::string, timespec> directory_times = operands->directory_times();
-  const bool has_recovered = recover_from_kills(*operands, options, report);
+  const bool has_recovered = !options.check && recover_from_kills(*operands, report);
   if (has_recovered) directory_times.merge(operands.emplace(paths, policy).directory_times());
+  if (options.check) report_pending_recovery(*operands, report);
   operands->link();
   InPlaceRun(*operands, policy, options, report).run(directory_times, has_recovered);
 }

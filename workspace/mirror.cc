@@ -235,6 +235,7 @@ void Mirror::create(size_t entry, const std::string& to, const std::string& link
 }
 
 void Mirror::copy_structure(const ResultSink& report) const {
+  if (const std::optional<FileResult> warning = source_.warn_of_leftovers()) report(*warning);
   for_each_non_file(report, [&](size_t i) {
     create(i, destination_of(source_.name(i)),
            source_.entries()[i].kind == FileKind::symlink ? read_link(source_.path(i)) : "");

@@ -79,7 +79,8 @@ std::optional<Line> parse_sfv_line(std::string_view line) {
 
 bool is_utf16(std::string_view head) {
   return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
-         (head.size() >= 4 && head[0] != '\0' && head[1] == '\0' && head[2] != '\0' && head[3] == '\0');
+         (head.size() >= 4 && head[0] != '\0' && head[1] == '\0' && head[2] != '\0' && head[3] == '\0') ||
+         (head.size() >= 4 && head[0] == '\0' && is_token_byte(head[1]) && head[2] == '\0' && is_token_byte(head[3]));
 }
 
 std::optional<Hash> hash_of_size(size_t size) {

@@ -45,6 +45,8 @@ class Tree {
   virtual Location location(size_t entry) const = 0;
   // None for what is no regular file, or cannot be read.
   virtual std::optional<TreeFile> open(size_t entry) const = 0;
+  // Whether `open` gives none although this is a regular file.
+  virtual bool is_unreadable(size_t /*entry*/) const { return false; }
   // Of an entry of any kind. None when its mtime stays.
   struct Mtimes {
     i64 before;

@@ -122,8 +122,9 @@ class DigestIndex::Scanner {
   void run() {
     if (is_compressed_documentation(tree_.name(entry_))) return;
     const std::optional<TreeFile> file = tree_.open(entry_);
+    if (!file) return note_if_unreadable_checksum_file();
     constexpr u64 shortest_checksum = 8;
-    if (!file || file->content.size() < shortest_checksum || is_manual_page(file->content, tree_.name(entry_)) ||
+    if (file->content.size() < shortest_checksum || is_manual_page(file->content, tree_.name(entry_)) ||
         is_program(file->content.head(4)))
       return;
     const std::string name(tree_.name(entry_));
@@ -257,7 +258,23 @@ class DigestIndex::Scanner {
         is_explained = false;
       }
     }
-    if (is_explained) return;
+    if (!is_explained) note_unexplained();
+  }
+
+  // Its name has to tell what it covers.
+  void note_if_unreadable_checksum_file() {
+    const std::string_view name = tree_.name(entry_);
+    const std::optional<std::string_view> subject = subject_of_lone_digest(base_name(name));
+    if (!subject || !tree_.is_unreadable(entry_)) return;
+    const std::optional<size_t> named =
+        subject->empty() ? std::nullopt : tree_.resolve(join_path(directory_of(name), *subject));
+    if (!named) return note_unexplained();
+    const std::scoped_lock lock(index_.mutex_);
+    index_.named_.emplace(*named, NamedDigest{entry_, ""});
+  }
+
+  void note_unexplained() {
+    const std::string_view name = tree_.name(entry_);
     const std::scoped_lock lock(index_.mutex_);
     size_t& first = index_.unexplained_.try_emplace(std::string(directory_of(name)), entry_).first->second;
     if (name < tree_.name(first)) first = entry_;

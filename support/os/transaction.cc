@@ -242,7 +242,8 @@ void Transaction::replace(const InputFile& original, std::span<const std::string
   // Writing and chown both clear setuid bits and capabilities, so those come afterwards.
   const FileStatus fresh = temporary.file().status();
   const bool has_owner = fresh.st_uid == status.st_uid && fresh.st_gid == status.st_gid;
-  if (!has_owner && ::fchown(file, status.st_uid, status.st_gid) != 0) fail_with_errno("cannot keep the owner");
+  if (!has_owner && ::fchown(file, status.st_uid, status.st_gid) != 0)
+    fail_with_errno("cannot keep the owner and group in place (-o writes a copy instead)");
   set_attributes(temporary.file(),
                  with_new_digests(read_attributes(original.descriptor()), original.content(), content));
   if (::fchmod(file, status.st_mode & 07777U) != 0) fail_with_errno("cannot set the mode");

@@ -82,6 +82,12 @@ TEST_F(Faults, ACheckAfterAKillFailsAndChangesNothing) {
   sh("diff -r killed work; canon normalize work; canon normalize --check --update-checksums work");
 }
 
+TEST_F(Faults, ACopyAfterAKillWarns) {
+  ASSERT_TRUE(is_killed_amid_listed_files());
+  for (const std::string command : {"normalize work -o copy", "batch work mirror"})
+    EXPECT_THAT(attempt("canon " + command).err, HasSubstr("normalize work in place to finish")) << command;
+}
+
 TEST_F(Faults, ACleanBuildAfterAKillShipsNoTemporaryFile) {
   ASSERT_TRUE(is_killed_amid_listed_files());
   EXPECT_EQ(sh("rm work/*; tar cf work/other.tar data; canon normalize -q work; ls -A work"), "other.tar\n");

@@ -42,6 +42,7 @@ std::vector<List> lists() {
       {"Cran", "md5sum -b pool/data.gz >MD5"},
       {"Crlf", "sha256sum pool/data.gz | sed 's/$/\\r/' >data.sha256.txt"},
       {"Utf16", "sha1sum pool/data.gz | iconv -t UTF-16 >hashes"},
+      {"Utf16BigEndian", "sha1sum pool/data.gz | iconv -t UTF-16BE >hashes"},
       {"Sidecar", "hex sha512 | tr a-f A-F >pool/data.gz.digest"},
       {"Raw", "raw sha256 >trusted"},
       {"UnknownAlgorithm", "b2sum -l 256 pool/data.gz >B2SUMS"},
@@ -87,6 +88,16 @@ TEST_F(Links, AListInUtf16IsNotUpdated) {
   sh("mkdir d; cd d; make_gzip >x.gz; sha256sum x.gz | iconv -t UTF-16 >SHA256SUMS; cp -a . ../old");
   EXPECT_THAT(attempt("canon normalize --update-checksums d").err, HasSubstr("x.gz: listed in SHA256SUMS"));
   EXPECT_EQ(sh("diff -r d old"), "");
+}
+
+TEST_F(Links, AChecksumFileThatCannotBeReadStillProtects) {
+  const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -dac_override,-dac_read_search " : "";
+  sh("mkdir -p d/all d/one; cd d; make_gzip | tee all/x.gz one/x.gz one/y.gz >../old.gz; mkdir SHA1SUMS;"
+     "touch all/SHA256SUMS one/x.gz.md5; chmod 0 all/SHA256SUMS one/x.gz.md5");
+  EXPECT_EQ(attempt(without_privilege + "canon normalize d").status, 2);
+  EXPECT_EQ(contents("d/all/x.gz"), contents("old.gz"));
+  EXPECT_EQ(contents("d/one/x.gz"), contents("old.gz"));
+  EXPECT_NE(contents("d/one/y.gz"), contents("old.gz"));
 }
 
 TEST_F(Links, AListProtectsAFileInAnotherOperand) {
