@@ -134,6 +134,11 @@ std::optional<std::string> find_obstacle(const Scope& scope, const Change& chang
   return change.is_entry ? find_unexplained_checksum(scope) : std::nullopt;
 }
 
+// In a group with a fault, the files that are named by a digest keep their names. A list has to go on naming them.
+bool names_files_that_stay(const Plan& plan, size_t list) {
+  return plan.is_list(list) && plan.problem_of(list) != nullptr && !plan.group_of(list)->renamable.empty();
+}
+
 Refusal listed_in_blocked_group(const Scope& scope, const Plan& plan, const Plan::Problem& problem) {
   const std::optional<size_t> list = plan.list_of(scope.entry);
   if (!list || problem.entry == scope.entry) return {problem.reason, {}};
@@ -253,7 +258,8 @@ std::optional<FollowObstacle> record_change(const Scope& scope, const Change& ch
     for (const Hash hash : index.likely_hashes(change.name)) {
       const std::vector<const DigestList*> lists = index.lists_with(before.of(hash));
       for (const DigestList* list : lists) {
-        if (!list->can_change) return FollowObstacle{"listed in " + list->name + ", which canon cannot rewrite", false};
+        if (!list->can_change || names_files_that_stay(around->links->plan(), list->entry))
+          return FollowObstacle{"listed in " + list->name + ", which canon cannot rewrite", false};
       }
       if (!lists.empty()) listed.emplace_back(around, hash);
     }

@@ -100,6 +100,15 @@ TEST_F(Links, AChecksumFileThatCannotBeReadStillProtects) {
   EXPECT_NE(contents("d/one/y.gz"), contents("old.gz"));
 }
 
+TEST_F(Links, AFaultyReleaseGoesOnNamingItsCopiesByHash) {
+  sh(R"sh(mkdir -p a/by-hash/SHA256; cd a; echo 'Package: p' | xz >Packages.xz; sum=$(sha256sum <Packages.xz | cut -c-64)
+          cp Packages.xz by-hash/SHA256/$sum
+          printf 'SHA256:\n %s %s Packages.xz\nSHA512:\n bad 1 Packages.xz\n' $sum $(wc -c <Packages.xz) >Release)sh");
+  sh("canon normalize -q --profile compare a -o once; canon normalize -q --profile compare once -o twice");
+  EXPECT_EQ(attempt("diff -r once twice").out, "");
+  EXPECT_THAT(contents("once/Release"), HasSubstr(sh("ls once/by-hash/SHA256 | tr -d '\\n'")));
+}
+
 TEST_F(Links, AListProtectsAFileInAnotherOperand) {
   EXPECT_EQ(
       sh("mkdir pool dists; make_gzip >pool/x.gz; sha256sum pool/x.gz >dists/index; canon normalize -q pool dists;"
