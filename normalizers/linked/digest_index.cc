@@ -252,8 +252,7 @@ class DigestIndex::Scanner {
       if (subject->empty()) {
         is_explained = is_true_of_a_neighbour(line.digest);
       } else if (named) {
-        const std::scoped_lock lock(index_.mutex_);
-        index_.named_.emplace(*named, NamedDigest{entry_, lower(line.digest)});
+        note_named(*named, lower(line.digest));
       } else if (!line.name.empty() && !tree_.may_lack_listed_files()) {
         is_explained = false;
       }
@@ -261,7 +260,7 @@ class DigestIndex::Scanner {
     if (!is_explained) note_unexplained();
   }
 
-  // Its name has to tell what it covers.
+  // A checksum file that cannot be opened covers the file that it is named after, or else its whole directory.
   void note_if_unreadable_checksum_file() {
     const std::string_view name = tree_.name(entry_);
     const std::optional<std::string_view> subject = subject_of_lone_digest(base_name(name));
@@ -269,8 +268,12 @@ class DigestIndex::Scanner {
     const std::optional<size_t> named =
         subject->empty() ? std::nullopt : tree_.resolve(join_path(directory_of(name), *subject));
     if (!named) return note_unexplained();
+    note_named(*named, "");
+  }
+
+  void note_named(size_t file, std::string digest) {
     const std::scoped_lock lock(index_.mutex_);
-    index_.named_.emplace(*named, NamedDigest{entry_, ""});
+    index_.named_.emplace(file, NamedDigest{entry_, std::move(digest)});
   }
 
   void note_unexplained() {
@@ -292,8 +295,7 @@ class DigestIndex::Scanner {
     for (const std::string_view word : words) {
       const std::optional<size_t> named =
           word.empty() ? std::nullopt : tree_.resolve(join_path(directory_of(name), word));
-      const std::scoped_lock lock(index_.mutex_);
-      if (named && *named != entry_) index_.named_.emplace(*named, NamedDigest{entry_, ""});
+      if (named && *named != entry_) note_named(*named, "");
     }
   }
 

@@ -70,6 +70,7 @@ std::string PathMap::apply_in_type_name(std::string_view name) const {
   return result.append(name);
 }
 
+// Most of these texts have no space, and `find` rules those out faster than `contains` does.
 bool PathMap::may_change(std::string_view text) {
   return is_absolute(text) || text.find(marker) != std::string_view::npos;
 }

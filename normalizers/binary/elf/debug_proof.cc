@@ -159,8 +159,9 @@ class Reading {
 }  // namespace
 
 void prove_same_debug_info(const Blob& before, const Blob& after, const SharedStrings* shared, const PathMap& map) {
-  if (has_only_debug_strings(Reader(before))) return;
-  const bool is_shared = is_shared_debug_file(Reader(before));
+  const Reader old(before);
+  if (has_only_debug_strings(old)) return;  // It has no DIE, line row or macro for libdw to read.
+  const bool is_shared = is_shared_debug_file(old);
   const auto hash = [&](const Blob& bytes, std::string SharedStrings::* table) -> u64 {
     const dwarf::Libdw file(bytes, {"info", "types", "abbrev", "str", "line_str", "str_offsets", "line", "macro"});
     if (file.handle() == nullptr && is_shared && !has_dwarf(file.file())) return 0;  // Its users prove its strings.
