@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "normalizers/linked/pyc_source.h"
+#include "normalizers/shared/build_id_paths.h"
 #include "normalizers/shared/entries.h"
 #include "normalizers/shared/owners.h"
 #include "support/hard_links.h"
@@ -120,19 +121,20 @@ std::optional<TreeFile> Directory::open(size_t entry) const {
   }
 }
 
-std::vector<std::string> Directory::find_leftovers() const {
-  std::vector<std::string> paths;
-  if (std::ranges::none_of(entries_, [](const TreeEntry& entry) { return temporary_tag(entry.name).has_value(); }))
-    return paths;
-  for (size_t i = 0; i < size(); ++i) paths.push_back(path(i));
-  return canon::find_leftovers(paths);
+const std::vector<std::string>& Directory::leftovers() const {
+  return leftovers_.get([this] {
+    std::vector<std::string> paths;
+    if (std::ranges::none_of(entries_, [](const TreeEntry& entry) { return temporary_tag(entry.name).has_value(); }))
+      return paths;
+    for (size_t i = 0; i < size(); ++i) paths.push_back(path(i));
+    return find_leftovers(paths);
+  });
 }
 
 std::optional<FileResult> Directory::warn_of_leftovers() const {
-  const std::vector<std::string> leftovers = find_leftovers();
-  if (leftovers.empty()) return std::nullopt;
+  if (leftovers().empty()) return std::nullopt;
   return about_killed_run(
-      leftovers[0], "another run of canon was killed or is still at work, so lists and images may be half updated",
+      leftovers()[0], "another run of canon was killed or is still at work, so lists and images may be half updated",
       fmt::format("normalize {} in place to finish that work", root_));
 }
 
@@ -154,10 +156,28 @@ std::string Directory::renamed(size_t entry, std::string_view text) const {
 
 bool Directory::only_follows_from_ids(size_t entry) const {
   if (links_.build_id_labels().empty() || !is_build_id_directory(name(entry), status(entry).st_mode)) return false;
-  const std::span<const size_t> inside = entries_below(name(entry));
+  const auto is_labelled = [&](size_t file) { return labelled(file, name(file)) != name(file); };
+  return is_plain_id_directory(entry) && std::ranges::all_of(entries_below(name(entry)), is_labelled);
+}
+
+bool Directory::is_plain_id_directory(size_t entry) const {
   const std::optional<size_t> parent = find(directory_of(name(entry)));
-  return !inside.empty() && parent && metadata_of(entry) == metadata_of(*parent) &&
-         std::ranges::all_of(inside, [&](size_t file) { return labelled(file, name(file)) != name(file); });
+  return !entries_below(name(entry)).empty() && parent && metadata_of(entry) == metadata_of(*parent);
+}
+
+std::string Directory::find_id_obstacle(size_t entry) const {
+  const auto& odd_ones = odd_id_directories_.get([this] {
+    std::map<std::string_view, size_t> found;
+    for (size_t i = 0; i < size(); ++i) {
+      if (entries_[i].kind != FileKind::directory || !is_build_id_directory(name(i), S_IFDIR)) continue;
+      bool is_plain = false;
+      FileResult().attempt([&] { is_plain = is_plain_id_directory(i); });  // The walk reports what cannot be read.
+      if (!is_plain) found.emplace(directory_of(name(i)), i);
+    }
+    return found;
+  });
+  const auto odd = odd_ones.find(directory_of(directory_of(name(entry))));
+  return odd == odd_ones.end() ? "" : describe_odd_id_directory(name(odd->second));
 }
 
 const Directory::Metadata& Directory::metadata() const {

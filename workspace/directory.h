@@ -73,6 +73,7 @@ class Directory final : public Tree {
   bool may_lack_listed_files() const override { return true; }
   bool has_other_name(size_t entry, const std::function<bool(size_t)>& is_known) const override;
   bool can_rename() const override { return true; }
+  std::string find_id_obstacle(size_t entry) const override;
   std::optional<Mtimes> mtimes(size_t entry) const override;
   size_t size() const override { return entries_.size(); }
   std::string_view name(size_t entry) const override { return entries_[entry].name; }
@@ -87,7 +88,7 @@ class Directory final : public Tree {
   bool is_excluded(size_t entry) const { return policy_.excludes_anything() && policy_.is_excluded(location(entry)); }
   Links& links() const { return links_; }
   // The temporary files that a killed run left.
-  std::vector<std::string> find_leftovers() const;
+  const std::vector<std::string>& leftovers() const;
   // A warning about them, for a run that will not finish their work.
   std::optional<FileResult> warn_of_leftovers() const;
 
@@ -122,6 +123,8 @@ class Directory final : public Tree {
     bool owners_are_noise = true;
   };
   const Metadata& metadata() const;
+  // Whether this directory, such as .build-id/ab, holds something and has the metadata of .build-id.
+  bool is_plain_id_directory(size_t entry) const;
 
   std::string root_;
   Location location_;
@@ -132,6 +135,8 @@ class Directory final : public Tree {
   std::vector<TreeEntry> entries_;
   mutable Links links_;
   mutable Lazy<std::string> real_root_;
+  mutable Lazy<std::vector<std::string>> leftovers_;
+  mutable Lazy<std::map<std::string_view, size_t>> odd_id_directories_;  // by their parents
   mutable std::once_flag metadata_read_;
   mutable Metadata metadata_;
   std::map<size_t, std::string> mtime_obstacles_;  // by the first name of a source

@@ -229,7 +229,7 @@ class InPlaceRun {
 bool recover_from_kills(const Operands& operands, const ResultSink& report) {
   std::set<std::string> leftovers;
   for (const Directory* directory : operands.directories()) {
-    for (const std::string& path : directory->find_leftovers()) leftovers.insert(real_path(path));
+    for (const std::string& path : directory->leftovers()) leftovers.insert(real_path(path));
   }
   for (const std::string& path : recover(std::vector(leftovers.begin(), leftovers.end()))) {
     report(about_killed_run(

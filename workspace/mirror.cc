@@ -125,8 +125,7 @@ Mirror::Mirror(const std::string& source, std::string destination, const Policy&
 }
 
 void Mirror::list_files() {
-  const std::vector<std::string> found = source_.find_leftovers();
-  const std::unordered_set<std::string> leftovers(found.begin(), found.end());
+  const std::unordered_set<std::string> leftovers(source_.leftovers().begin(), source_.leftovers().end());
   for (size_t i = 0; i < source_.size(); ++i) {
     if (source_.entries()[i].kind != FileKind::regular || (policy_.drops_excluded() && source_.is_excluded(i)) ||
         leftovers.contains(source_.path(i)))

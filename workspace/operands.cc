@@ -32,8 +32,7 @@ void Operands::add_file(const std::string& path) {
 
 void Operands::add_tree(const std::string& path) {
   const Directory& tree = open(path, Directory::Reach::whole_tree);
-  const std::vector<std::string> found = tree.find_leftovers();
-  const std::unordered_set<std::string> leftovers(found.begin(), found.end());
+  const std::unordered_set<std::string> leftovers(tree.leftovers().begin(), tree.leftovers().end());
   for (size_t i = 0; i < tree.size(); ++i) {
     const TreeEntry& entry = tree.entries()[i];
     std::string entry_path = tree.path(i);

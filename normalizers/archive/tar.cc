@@ -8,6 +8,7 @@
 #include "formats/archive/libarchive.h"
 #include "formats/archive/tar/header.h"
 #include "normalizers/engine/registry.h"
+#include "normalizers/shared/build_id_paths.h"
 #include "normalizers/shared/entries.h"
 #include "normalizers/shared/trailer.h"
 #include "normalizers/shared/umask.h"
@@ -29,6 +30,10 @@ Edits::Value with_records(Edits::Value value, const Entry& entry, bool (*counts)
     if (counts(record)) value = Edits::Value(value.hash(), record.key, record.value);
   }
   return value;
+}
+
+bool is_directory_typed_as_file(const Entry& entry) {
+  return entry.type == regular && !entry.is_v7_directory && entry.name.ends_with('/');
 }
 
 bool names_a_directory(std::string_view path) { return path.ends_with('/') || path.ends_with("/."); }
@@ -55,6 +60,34 @@ std::optional<Refusal> find_link_hazard(const Archive& archive, const std::vecto
     if (!alike) return because("has another header than the file that it names");
   }
   return std::nullopt;
+}
+
+std::vector<SortKey> sort_keys_of(const Archive& archive, const SortRules& rules) {
+  std::vector<SortKey> sort_keys;
+  sort_keys.reserve(archive.entries.size());
+  for (const Entry& entry : archive.entries) {
+    const int rank = rules.rank != nullptr ? rules.rank(entry) : 0;
+    sort_keys.push_back({rules.sort_path != nullptr ? rules.sort_path(path_of(entry)) : path_of(entry),
+                         full_mode(entry), is_global(entry) ? INT_MIN : rank});
+  }
+  return sort_keys;
+}
+
+std::optional<Refusal> find_order_hazard(const Archive& archive, const Ordering& ordering,
+                                         const std::vector<size_t>& data_owners) {
+  if (!std::ranges::is_partitioned(archive.entries, is_global))
+    return Refusal{"a global header applies to some entries only", {}};
+  return ordering.hazard ? ordering.hazard : find_link_hazard(archive, data_owners, ordering.repeats_names);
+}
+
+// New names call for a new order, and their directories move with them.
+std::optional<Refusal> find_id_obstacle(const Archive& archive) {
+  std::vector<PackagedFile> files;
+  for (const Entry& entry : archive.entries) {
+    if (contains(entry.name, ".build-id")) files.push_back({path_of(entry), full_mode(entry), owner_and_extras(entry)});
+  }
+  if (std::optional<Refusal> odd = find_odd_id_directory(files)) return odd;
+  return find_order_hazard(archive, order_entries(sort_keys_of(archive, {})), find_data_owners(archive));
 }
 
 // Readers expect the data of a hard-linked file under the first of its names.
@@ -106,6 +139,18 @@ u64 full_mode(const Entry& entry) {
     }
   };
   return type() | (entry.mode & 07777U);
+}
+
+std::string owner_and_extras(Entry entry) {
+  clear_extra_times(entry);
+  std::erase_if(entry.records, [](const Record& record) { return is_time_record(record) || is_inode_record(record); });
+  std::ranges::stable_sort(entry.records, {}, &Record::key);
+  const Owner& owner = entry.owner;
+  std::string text =
+      fmt::format("{}:{} {}:{} {},{} {} {} {}", owner.user, owner.group, owner.uid, owner.gid, entry.device_major,
+                  entry.device_minor, entry.stated_size, is_directory_typed_as_file(entry), hex(entry.slack));
+  for (const Record& record : entry.records) text += fmt::format(" {}={}", hex(record.key), hex(record.value));
+  return text;
 }
 
 const Entry* find_entry(const Archive& archive, std::string_view name) {
@@ -248,19 +293,10 @@ void set_dialect(Archive& archive, Edits& edits, Dialect dialect) {
 }
 
 std::optional<Refusal> sort_entries(Archive& archive, Edits& edits, const SortRules& rules) {
-  std::vector<SortKey> sort_keys;
-  sort_keys.reserve(archive.entries.size());
-  for (const Entry& entry : archive.entries) {
-    const int rank = rules.rank != nullptr ? rules.rank(entry) : 0;
-    sort_keys.push_back({rules.sort_path != nullptr ? rules.sort_path(path_of(entry)) : path_of(entry),
-                         full_mode(entry), is_global(entry) ? INT_MIN : rank});
-  }
+  const std::vector<SortKey> sort_keys = sort_keys_of(archive, rules);
   const Ordering ordering = order_entries(sort_keys);
   const std::vector<size_t> data_owners = find_data_owners(archive);
-  std::optional<Refusal> hazard = rules.hazard ? rules.hazard : ordering.hazard;
-  if (!std::ranges::is_partitioned(archive.entries, is_global))
-    hazard = Refusal{"a global header applies to some entries only", {}};
-  if (!hazard) hazard = find_link_hazard(archive, data_owners, ordering.repeats_names);
+  std::optional<Refusal> hazard = rules.hazard ? rules.hazard : find_order_hazard(archive, ordering, data_owners);
   if (!hazard && rules.needs_directories_first && ordering.moves()) hazard = find_late_directory(sort_keys);
   if (hazard) return ordering.moves() ? hazard : std::nullopt;
   ordering.record(sort_keys, edits);
@@ -287,8 +323,7 @@ std::vector<Field> entry_fields(const Entry& entry, const PassNames& passes) {
   };
   add_if(entry.device_major + entry.device_minor != 0, "device",
          [&] { return fmt::format("{},{}", entry.device_major, entry.device_minor); });
-  add_if(entry.type == regular && !entry.is_v7_directory && entry.name.ends_with('/'), "stored with the type of a file",
-         [] { return "yes"; });
+  add_if(is_directory_typed_as_file(entry), "stored with the type of a file", [] { return "yes"; });
   add_if(entry.type == hard_link && names_a_directory(entry.link), "stored hard link target",
          [&] { return entry.link; });
   add_if(entry.sparse, "stored sparse", [] { return "yes"; });
@@ -340,7 +375,8 @@ canon::Handler canon::tar_handler() {
       .parts =
           [](Archive& archive, const Context& context) {
             return Parts{.list = list_parts(archive, context, time_pass),
-                         .rename = [&archive](const Renames& renames) { rename_entries(archive, renames); }};
+                         .rename = [&archive](const Renames& renames) { rename_entries(archive, renames); },
+                         .find_id_obstacle = [&archive] { return find_id_obstacle(archive); }};
           },
       .confirm = confirm,
       .flavors = flavors_of<Archive>(),

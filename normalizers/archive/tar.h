@@ -49,6 +49,8 @@ void remove_umask(Archive& archive, Edits& edits);
 void canonicalize_headers(Archive& archive, Edits& edits);
 void set_dialect(Archive& archive, Edits& edits, Dialect dialect);
 inline void use_posix_dialect(Archive& archive, Edits& edits) { set_dialect(archive, edits, Dialect::posix); }
+// What an entry says apart from its name, mode, time and content.
+std::string owner_and_extras(Entry entry);
 // Also adds the directories that the new names need, and drops those that become empty. `renames` goes by position.
 void rename_entries(Archive& archive, const Renames& renames);
 

@@ -1,4 +1,6 @@
 // Renaming the entries of a tar archive that are named by a digest or a build-id.
+#include <sys/stat.h>
+
 #include <utility>
 
 #include "normalizers/archive/tar.h"
@@ -10,7 +12,7 @@ namespace {
 std::string parent_of(const Entry& entry) { return std::string(directory_of(clean_path(entry.name))); }
 
 bool has_same_access(const Entry& a, const Entry& b) {
-  return a.mode == b.mode && a.owner == b.owner && a.records.size() == b.records.size();
+  return a.mode == b.mode && owner_and_extras(a) == owner_and_extras(b);
 }
 
 // Two files that were named by different digests can get the same name, and then have the same content.
@@ -33,7 +35,7 @@ void rename_entries(Archive& archive, const Renames& renames) {
     if (entry.type == symlink) entry.link = renames.apply(i, entry.link);
     if (entry.type == hard_link) entry.link = renames.apply(data_owners[i], entry.link);
     in_use.insert(parent_of(entry));
-    if (entry.type != directory) continue;
+    if (!S_ISDIR(full_mode(entry))) continue;
     old_directories[clean_path(old[i].name)] = i;
     directories[clean_path(entry.name)] = i;
   }

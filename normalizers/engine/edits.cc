@@ -4,6 +4,7 @@
 
 #include "support/bytes/spool.h"
 #include "support/digest.h"
+#include "support/flat_map.h"
 
 namespace canon {
 
@@ -11,6 +12,8 @@ void Edits::Value::mix(u64 piece) {
   constexpr u64 odd_multiplier = 0x9E3779B97F4A7C15;
   hash_ = (std::rotl(hash_, 29) ^ piece) * odd_multiplier + 1;
 }
+
+void Edits::Value::add(std::string_view text) { mix(SeededHash()(text)); }
 
 void Edits::Value::add(const Blob& bytes) { mix(bytes.size() << 32U ^ crc32_of(bytes)); }
 

@@ -27,7 +27,7 @@ class Edits {
     Field(const char* text, std::string_view note = {}) : name(text), remark(note) {}
   };
 
-  // Any number of numbers, texts and Blobs, reduced to a hash.
+  // Any number of numbers, texts and Blobs, reduced to a hash that holds for this run only.
   class Value {
    public:
     template <class... Pieces>
@@ -35,7 +35,7 @@ class Edits {
       (add(pieces), ...);
     }
     void add(std::integral auto number) { mix(static_cast<u64>(number)); }
-    void add(std::string_view text) { mix(std::hash<std::string_view>{}(text)); }
+    void add(std::string_view text);
     void add(const Blob& bytes);
     u64 hash() const { return hash_; }
 

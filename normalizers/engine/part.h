@@ -49,6 +49,8 @@ struct Parts {
 
   // The engine calls this next, if parts have got new digests or build-ids. Empty for a format that cannot rename.
   std::function<void(const Renames&)> rename = {};
+  // Why the paths below .build-id/ may not follow new ids, as judged before any part has changed.
+  std::function<std::optional<Refusal>()> find_id_obstacle = [] { return std::nullopt; };
   bool labels_build_ids = false;  // In compare, the format's own pass replaces the ids in its paths.
 };
 

@@ -5,18 +5,14 @@
 
 #include "normalizers/engine/part.h"
 #include "normalizers/engine/tree.h"
+#include "support/lazy.h"
 
 namespace canon {
 
 class PartTree final : public Tree {
  public:
   PartTree(const Parts& parts, const Location& container, const Policy& policy)
-      : parts_(parts.list),
-        lists_build_ids_(parts.lists_build_ids),
-        is_overlay_(parts.is_overlay),
-        can_rename_(parts.rename != nullptr),
-        container_(container),
-        policy_(policy) {
+      : whole_(parts), parts_(parts.list), container_(container), policy_(policy) {
     if (std::ranges::count(parts_, Part::Use::alias, &Part::use) == 0) return;
     for (size_t i = 0; i < size(); ++i) {
       if (parts_[i].use != Part::Use::alias) visited_names_.emplace(parts_[i].content, i);
@@ -36,8 +32,11 @@ class PartTree final : public Tree {
   }
 
   bool is_on_disk() const override { return false; }
-  bool may_lack_listed_files() const override { return is_overlay_; }
-  bool can_rename() const override { return can_rename_; }
+  bool may_lack_listed_files() const override { return whole_.is_overlay; }
+  bool can_rename() const override { return whole_.rename != nullptr; }
+  std::string find_id_obstacle(size_t /*entry*/) const override {
+    return id_obstacle_.get([this] { return whole_.find_id_obstacle().value_or(Refusal{}).reason; });
+  }
   std::optional<Mtimes> mtimes(size_t entry) const override {
     const Part& part = parts_[entry];
     return part.time && part.new_time ? std::optional(Mtimes{*part.time, *part.new_time}) : std::nullopt;
@@ -55,17 +54,16 @@ class PartTree final : public Tree {
     const auto found = visited_names_.find(parts_[entry].content);
     return parts_[entry].use == Part::Use::alias && found != visited_names_.end() ? found->second : entry;
   }
-  bool lists_build_ids() const override { return lists_build_ids_; }
+  bool lists_build_ids() const override { return whole_.lists_build_ids; }
 
  private:
+  const Parts& whole_;
   const std::vector<Part>& parts_;
-  bool lists_build_ids_;
-  bool is_overlay_;
-  bool can_rename_;
   const Location& container_;
   const Policy& policy_;
   std::unordered_map<const Blob*, size_t> visited_names_;
   std::map<size_t, size_t> deciding_names_;
+  mutable Lazy<std::string> id_obstacle_;
 };
 
 }  // namespace canon

@@ -39,6 +39,8 @@ class Tree {
   // Whether the file has a hard link that a rewrite would have to keep, and that is not one of the known entries.
   virtual bool has_other_name(size_t /*entry*/, const std::function<bool(size_t)>& /*is_known*/) const { return false; }
   virtual bool can_rename() const = 0;
+  // Why this entry below .build-id/ may not move to the directory of another id. Empty when it may.
+  virtual std::string find_id_obstacle(size_t entry) const = 0;
   virtual size_t size() const = 0;
   // The path from the top of the tree.
   virtual std::string_view name(size_t entry) const = 0;

@@ -114,6 +114,7 @@ void add_paths(DebugFamily& family, const std::string& id, const std::vector<Lin
       if (!is_true || !tree.can_rename() || links->plan().group_of(entry) != nullptr ||
           (links->policy().is_excluded(tree.location(entry))))
         family.obstacle = fmt::format("canon cannot rename {}", tree.name(entry));
+      if (family.obstacle.empty()) family.obstacle = tree.find_id_obstacle(entry);
     }
   }
 }

@@ -20,6 +20,7 @@ struct ElfFile : LinkedElf {
   Blob content;
   std::optional<u32> linked_crc;
   bool can_change;
+  std::string obstacle = {};  // why its package cannot take new ids
 };
 
 void add_if_elf(size_t holder, std::string_view path, const Blob& content, bool can_change, const Policy& policy,
@@ -158,9 +159,13 @@ class Survey {
     const std::unique_ptr<Document> package = handler->read(content, {policy_, name}, budget);
     can_change = can_change && !package->find_refusal(policy_);
     Edits no_edits;
-    for (const Part& part : package->parts({policy_, no_edits, policy_.clock(), name}).list) {
+    const Parts parts = package->parts({policy_, no_edits, policy_.clock(), name});
+    for (const Part& part : parts.list) {
       if (part.content != nullptr && part.use != Part::Use::alias)
         add_if_elf(holder, part.name, *part.content, can_change && part.can_change(policy_), policy_, found);
+    }
+    if (const std::optional<Refusal> obstacle = parts.find_id_obstacle()) {
+      for (ElfFile& elf : found) elf.obstacle = fmt::format("in {}, {}", name, obstacle->reason);
     }
     return found;
   }
@@ -168,6 +173,7 @@ class Survey {
   std::string find_obstacle(const std::string& id, const std::vector<ElfFile>& files, const NewBuildId& new_id) const {
     if (!family_.obstacle.empty()) return family_.obstacle;
     for (const ElfFile& file : files) {
+      if (!file.obstacle.empty()) return file.obstacle;
       if (file.linked_crc && (file.is_debug || !new_id.debuglink_crcs.contains(*file.linked_crc)))
         return fmt::format("the CRC in the .gnu_debuglink of {} is not that of the debug file", file.path);
       const auto mention =

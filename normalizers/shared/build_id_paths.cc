@@ -66,33 +66,15 @@ class FileIndex {
     return file != nullptr && file->build_id != id && detect_codec(file->content.head(kib)) == Codec::none;
   }
 
-  // The directories .build-id/ab come and go with the ids, so they may say nothing that .build-id does not.
-  bool is_like_its_parent(const PackagedFile& directory) const {
+  bool is_like_its_parent(const PackagedFile& directory, const PackagedFile& file_inside) const {
     const PackagedFile* parent = find(directory_of(directory.path));
-    if (parent == nullptr) return directory.mode == (S_IFDIR | 0755U);
+    if (parent == nullptr) return directory.mode == (S_IFDIR | 0755U) && directory.owner == file_inside.owner;
     return directory.mode == parent->mode && directory.owner == parent->owner;
   }
 
  private:
   std::unordered_map<std::string_view, const PackagedFile*> by_path_;
 };
-
-std::optional<Refusal> find_odd_directory(const std::vector<PackagedFile>& files, const FileIndex& index) {
-  std::set<std::string_view> in_use;
-  for (const PackagedFile& file : files) {
-    if (!mentions_build_id_directory(file.path)) continue;
-    const std::string_view directory = directory_of(file.path);
-    in_use.insert(directory);
-    if (split_at_id(file.path).id.empty() || index.find(directory_of(directory)) == nullptr) continue;
-    if (const PackagedFile* entry = index.find(directory); entry == nullptr || entry > &file)
-      return Refusal{fmt::format("the directory {} is missing, or comes after its files", directory), {}};
-  }
-  for (const PackagedFile& file : files) {
-    if (is_build_id_directory(file.path, file.mode) && (!in_use.contains(file.path) || !index.is_like_its_parent(file)))
-      return Refusal{fmt::format("the directory {} is empty, or has an unusual mode or owner", file.path), {}};
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -109,6 +91,32 @@ std::string build_id_of(const Blob& content) {
 
 bool mentions_build_id_directory(std::string_view path) { return contains(path, ".build-id/"); }
 
+std::string describe_odd_id_directory(std::string_view path) {
+  return fmt::format("the directory {} is empty, or has an unusual mode or owner", path);
+}
+
+std::optional<Refusal> find_odd_id_directory(const std::vector<PackagedFile>& files) {
+  const FileIndex index(files);
+  std::map<std::string_view, const PackagedFile*> first_inside;
+  std::set<std::string_view> with_directories;  // each .build-id that has an entry, or holds a directory that has one
+  for (const PackagedFile& file : files) {
+    if (mentions_build_id_directory(file.path)) first_inside.emplace(directory_of(file.path), &file);
+    if (is_build_id_directory(file.path, file.mode)) with_directories.insert(directory_of(file.path));
+    if (base_name(file.path) == ".build-id") with_directories.insert(file.path);
+  }
+  for (const auto& [directory, file] : first_inside) {
+    if (is_build_id_directory(directory, S_IFDIR) && index.find(directory) == nullptr &&
+        with_directories.contains(directory_of(directory)))
+      return Refusal{fmt::format("the directory {} has no entry of its own", directory), {}};
+  }
+  for (const PackagedFile& file : files) {
+    if (!is_build_id_directory(file.path, file.mode)) continue;
+    if (!first_inside.contains(file.path) || !index.is_like_its_parent(file, *first_inside.at(file.path)))
+      return Refusal{describe_odd_id_directory(file.path), {}};
+  }
+  return std::nullopt;
+}
+
 std::optional<Refusal> find_false_build_id(const std::vector<PackagedFile>& files,
                                            const std::vector<std::string>& listed) {
   const FileIndex index(files);
@@ -117,13 +125,16 @@ std::optional<Refusal> find_false_build_id(const std::vector<PackagedFile>& file
     const std::string id = split_at_id(file.path).id;
     if (!id.empty() && index.contradicts(file, id))
       return Refusal{fmt::format("{} is not named by the build-id of its file", file.path), {}};
+    if (const PackagedFile* directory = id.empty() ? nullptr : index.find(directory_of(file.path));
+        directory != nullptr && directory > &file)
+      return Refusal{fmt::format("the directory {} comes after a file in it", directory->path), {}};
     known.insert({id, file.build_id});
   }
   for (const std::string& id : listed) {
     if (id.size() >= shortest_id && std::ranges::all_of(id, is_hex_digit) && !known.contains(id))
       return Refusal{fmt::format("the package lists the build-id {}, which none of its files has", id), {}};
   }
-  return find_odd_directory(files, index);
+  return find_odd_id_directory(files);
 }
 
 // The ids are numbered in the order of the files that have them. A file that is named by its id goes by its content.

@@ -12,15 +12,20 @@ namespace canon {
 struct PackagedFile {
   std::string path;  // clean
   u64 mode = 0;
-  std::string owner;
-  std::string target;    // of a symlink
-  Blob content;          // normalized
-  std::string build_id;  // from before it was normalized
+  std::string owner;          // with all else that its entry says, apart from the time
+  std::string target = {};    // of a symlink
+  Blob content = {};          // normalized
+  std::string build_id = {};  // from before it was normalized
 };
 
 // In hex. Empty when the file is not ELF, or its id is absent or zero.
 std::string build_id_of(const Blob& content);
 bool mentions_build_id_directory(std::string_view path);
+
+// The directories .build-id/ab come and go with the ids, so each must hold a file and say nothing that .build-id does
+// not. This needs only the paths, modes and owners.
+std::optional<Refusal> find_odd_id_directory(const std::vector<PackagedFile>& files);
+std::string describe_odd_id_directory(std::string_view path);
 
 // Why the names below .build-id/ and the `listed` ids do not simply follow from the files' ids. Replacing them would
 // then hide a real difference.

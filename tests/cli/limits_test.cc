@@ -73,6 +73,18 @@ TEST_F(Limits, BytecodeOfAMillionObjectsIsLeftAlone) {
                1000, 1'000'000, "more than a million objects");
 }
 
+TEST_F(Limits, BytecodeIsNestedNoDeeperThanPythonAllows) {
+  const auto normalize_nested = [](unsigned depth) {
+    return attempt(fmt::format(R"(py 'import importlib.util, marshal
+code = marshal.dumps(compile("x = 12345", "m.py", "exec"), 2).replace(marshal.dumps(12345, 2), {} * b")\1" + b"N")
+sys.stdout.buffer.write(importlib.util.MAGIC_NUMBER + bytes(12) + code)' >m.pyc; canon normalize -v m.pyc)",
+                               depth));
+  };
+  EXPECT_THAT(normalize_nested(1990).out, HasSubstr("pyc.sharing"));
+  sh("python3 m.pyc");
+  EXPECT_THAT(normalize_nested(1'000'000).err, HasSubstr("m.pyc: the bytecode is nested too deeply"));
+}
+
 TEST_F(Limits, AnImageWithAMillionJsonValuesIsLeftAlone) {
   const Ran ran = attempt(R"(mkdir image; echo '{"imageLayoutVersion": "1.0.0"}' >image/oci-layout
       py 'print("{\"schemaVersion\": 2, \"manifests\": [], \"x\": [" + 1000000 * "0," + "0]}")' >image/index.json

@@ -228,6 +228,31 @@ TEST_F(Linked, AProgramNamedLikeAChecksumFileProtectsNothing) {
               HasSubstr("1 of 1 artifact changed"));
 }
 
+// A new id could move the debug file into that directory, or out of it.
+TEST_F(Linked, IdsStayBesideAnUnusualBuildIdDirectory) {
+  const std::string ids = "root/usr/lib/debug/.build-id";
+  for (const std::string& oddity : {"chmod 700 " + ids + "/*", "mkdir " + ids + "/00"}) {
+    sh("rm -rf root debs; mkdir debs; make_split_program root/opt/program root; " + oddity + R"(
+        tar cf root.tar root; mv root/opt .; NAME=demo-dbgsym FIELDS="Build-Ids: $id\n" make_deb debs/demo-dbgsym.deb
+        mv root debug; mkdir root; mv opt root; make_deb debs/demo.deb; rm -r root/DEBIAN; mv debug/usr root; rm -r debug)");
+    for (const std::string input : {"root", "root.tar", "debs"}) {
+      EXPECT_THAT(sh("rm -rf out; canon normalize -o out " + input + " 2>&1"),
+                  ContainsRegex("keeps its build-id, because .* is empty, or has an unusual mode or owner"))
+          << oddity << input;
+      sh("canon verify out " + input);
+    }
+  }
+}
+
+TEST_F(Linked, IdsStayInATarThatCannotTakeNewNames) {
+  sh(R"(make_split_program root/opt/one root; make_split_program root/opt/two root; ln -s opt root/link; touch root/opt/x
+        tar cf unsortable.tar root root/link/x
+        find root ! -path "*/.build-id/${id:0:2}" | tar cf partial.tar --no-recursion -T -)");
+  EXPECT_THAT(sh("canon normalize unsortable.tar 2>&1"),
+              HasSubstr("keeps its build-id, because root/link/x is reached"));
+  EXPECT_THAT(sh("canon normalize partial.tar 2>&1"), ContainsRegex("keeps its build-id, because .* has no entry"));
+}
+
 TEST_F(Linked, VerifyComparesTheDebugFilesWhenItHasThem) {
   sh("for side in a b; do make_split_program $side/opt/program $side; done");
   EXPECT_THAT(sh("canon verify a b"), Not(HasSubstr("was not compared")));

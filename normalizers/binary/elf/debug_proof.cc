@@ -9,7 +9,6 @@
 #include "formats/binary/elf/debug_links.h"
 #include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/engine/edits.h"
-#include "support/flat_map.h"
 #include "support/text/text.h"
 
 namespace canon::elf {
@@ -30,7 +29,7 @@ class Reading {
     for (const Section& section : file_.file().sections()) {
       // libdw does not read the sections of a COMDAT group.
       if (is_one_of(dwarf_name(section), {"info", "types"}) && (section.header.sh_flags & SHF_GROUP) == 0)
-        value_.add(SeededHash()(file_.file().bytes(section)));
+        value_.add(file_.file().bytes(section));
     }
     return value_.hash();
   }
@@ -40,8 +39,8 @@ class Reading {
     value_.add(text != nullptr);
     if (text == nullptr) return;
     const std::string_view old = text;
-    if (!PathMap::may_change(old)) return value_.add(SeededHash()(old));
-    value_.add(SeededHash()(map_.apply_in_type_name(map_.apply(old))));
+    if (!PathMap::may_change(old)) return value_.add(old);
+    value_.add(map_.apply_in_type_name(map_.apply(old)));
   }
 
   // libdw cannot open a shared file that has only strings, so these are looked up here.

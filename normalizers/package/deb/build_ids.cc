@@ -1,7 +1,5 @@
 #include "normalizers/package/deb/build_ids.h"
 
-#include <fmt/core.h>
-
 #include "formats/package/deb822.h"
 #include "normalizers/archive/tar.h"
 #include "normalizers/package/deb/control.h"
@@ -29,9 +27,7 @@ std::vector<PackagedFile> packaged_files(const tar::Archive& data, const std::ve
   std::vector<PackagedFile> files;
   for (size_t i = 0; i < ids.size(); ++i) {
     const tar::Entry& entry = data.entries[i];
-    const tar::Owner& owner = entry.owner;
-    files.push_back({clean_path(entry.name), tar::full_mode(entry),
-                     fmt::format("{}:{} {}:{}", owner.user, owner.group, owner.uid, owner.gid), entry.link,
+    files.push_back({clean_path(entry.name), tar::full_mode(entry), tar::owner_and_extras(entry), entry.link,
                      data.entries[data_owners[i]].data, ids[data_owners[i]]});
   }
   return files;
@@ -54,6 +50,10 @@ std::vector<std::string> read_build_ids(const Package& package) {
   ids.reserve(entries.size());
   for (const tar::Entry& entry : entries) ids.push_back(build_id_of(entry.data));
   return ids;
+}
+
+std::optional<Refusal> find_id_obstacle(const Package& package) {
+  return find_false_build_id(packaged_files(package.data.archive, read_build_ids(package)), listed_ids(package));
 }
 
 void rename_files(Package& package, const Renames& renames) {

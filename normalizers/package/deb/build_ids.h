@@ -11,6 +11,8 @@ namespace canon::deb {
 // The id of each entry of the data, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
 
+// Why the names and Build-Ids cannot follow new ids.
+std::optional<Refusal> find_id_obstacle(const Package& package);
 // Renames the files, and their lines in md5sums, and updates Build-Ids.
 void rename_files(Package& package, const Renames& renames);
 

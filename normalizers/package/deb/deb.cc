@@ -61,6 +61,7 @@ Parts parts(Deb& doc, const Context& context) {
     parts.list.push_back(std::move(part));
   }
   parts.rename = [&doc](const Renames& renames) { deb::rename_files(doc, renames); };
+  parts.find_id_obstacle = [&doc] { return deb::find_id_obstacle(doc); };
   parts.labels_build_ids = true;
   return parts;
 }

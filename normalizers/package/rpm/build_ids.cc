@@ -42,18 +42,18 @@ std::vector<size_t> find_provided_ids(const Header& header) {
   return places;
 }
 
-std::vector<PackagedFile> packaged_files(Rpm& package) {
+std::vector<PackagedFile> packaged_files(Package& package, const std::vector<std::string>& ids) {
   const Header& header = package.header;
   const std::vector<std::string> paths = file_paths(header);
   const std::vector<size_t> data_owners = find_data_owners(header);
   const std::vector<cpio::Entry*> entries = entries_by_file(package);
   std::vector<PackagedFile> files;
-  for (size_t i = 0; i < package.build_ids.size(); ++i) {
+  for (size_t i = 0; i < ids.size(); ++i) {
     const auto text = [&](rpmTagVal tag) { return header.strings(tag).empty() ? "" : header.strings(tag)[i]; };
     const cpio::Entry* data_owner = entries[data_owners[i]];
     files.push_back({paths[i], header.numbers(RPMTAG_FILEMODES)[i],
                      text(RPMTAG_FILEUSERNAME) + ":" + text(RPMTAG_FILEGROUPNAME), text(RPMTAG_FILELINKTOS),
-                     data_owner != nullptr ? data_owner->data : Blob(), package.build_ids[data_owners[i]]});
+                     data_owner != nullptr ? data_owner->data : Blob(), ids[data_owners[i]]});
   }
   return files;
 }
@@ -161,6 +161,10 @@ std::vector<std::string> read_build_ids(const Package& package) {
   return ids;
 }
 
+std::optional<Refusal> find_id_obstacle(Package& package) {
+  return find_false_build_id(packaged_files(package, read_build_ids(package)), provided_ids(package.header));
+}
+
 Edits::Value named_build_ids(const Package& package) {
   std::vector<std::string> names = provided_ids(package.header);
   std::ranges::copy_if(file_paths(package.header), std::back_inserter(names), mentions_build_id_directory);
@@ -170,7 +174,7 @@ Edits::Value named_build_ids(const Package& package) {
 std::optional<Refusal> label_build_ids(Rpm& package) {
   if (package.build_ids.empty()) return std::nullopt;
   Header& header = package.header;
-  const std::vector<PackagedFile> files = packaged_files(package);
+  const std::vector<PackagedFile> files = packaged_files(package, package.build_ids);
   if (std::optional<Refusal> false_id = find_false_build_id(files, provided_ids(header))) return false_id;
   const BuildIdLabels labels(files);
   replace_provided_ids(header, [&](const std::string& id) { return labels.of_id(id); });
@@ -199,7 +203,8 @@ std::optional<Refusal> label_build_ids(Rpm& package) {
 
 std::optional<Refusal> forget_build_id_links(Rpm& package) {
   Header& header = package.header;
-  if (std::optional<Refusal> false_id = find_false_build_id(packaged_files(package), provided_ids(header)))
+  if (std::optional<Refusal> false_id =
+          find_false_build_id(packaged_files(package, package.build_ids), provided_ids(header)))
     return false_id;
   forget_provided_ids(header);
   std::vector<std::string> paths = file_paths(header);

@@ -96,6 +96,7 @@ Parts parts(Rpm& package, const Context& context) {
           .lists_build_ids = std::ranges::count(package.header.strings(RPMTAG_PROVIDENAME), provided_id) > 0,
           .mark_normalized = [&package](size_t file) { package.is_normalized[file] = true; },
           .rename = [&package](const Renames& renames) { rename_files(package, renames); },
+          .find_id_obstacle = [&package] { return find_id_obstacle(package); },
           .labels_build_ids = true};
 }
 

@@ -54,6 +54,8 @@ void forget_source_release(Package& package);
 
 // The id of each file, to be read before the files are normalized. Empty when nothing names an id.
 std::vector<std::string> read_build_ids(const Package& package);
+// Why the names and the provides cannot follow new ids.
+std::optional<Refusal> find_id_obstacle(Package& package);
 std::vector<std::string> provided_ids(const Header& header);
 // Renames the files, and updates the provides.
 void rename_files(Rpm& package, const Renames& renames);
