@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "support/permute.h"
 #include "support/text/path.h"
 
@@ -26,10 +28,18 @@ std::string record_of(std::string_view name, const EntryMetadata& metadata, cons
   return record + "\n";
 }
 
+// Such a digest would be the same for any two builds.
+bool excludes_every_file(const Directory& tree) {
+  auto files = std::views::iota(size_t{0}, tree.size()) |
+               std::views::filter([&](size_t entry) { return tree.entries()[entry].kind != FileKind::directory; });
+  return !files.empty() && std::ranges::all_of(files, [&](size_t entry) { return tree.is_excluded(entry); });
+}
+
 }  // namespace
 
 std::string tree_digest(const std::string& root, const Policy& policy, const ResultSink& report) {
   const Directory tree(root, Location(), Directory::Reach::whole_tree, policy);
+  if (excludes_every_file(tree)) throw Failure("--exclude leaves no file to digest");
   std::vector<std::string> digests(tree.size());
   std::vector<FileResult> results(tree.size());
   const auto hash = [&](size_t entry) {

@@ -27,6 +27,13 @@ TEST_F(DigestCommand, RefusesAListWithALineThatItCannotCheck) {
   EXPECT_EQ(attempt("canon digest --check f").status, 2);
 }
 
+TEST_F(DigestCommand, RefusesATreeWhoseFilesAreAllExcluded) {
+  sh("mkdir -p d/sub; canon digest --tree d --exclude '*.log'; touch d/sub/a.log");
+  const Ran ran = attempt("canon digest --tree d --exclude '*.log'");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_THAT(ran.err, HasSubstr("d: --exclude leaves no file"));
+}
+
 TEST_F(DigestCommand, ATreeHasTheDocumentedLayout) {
   sh("mkdir -p d/sub; echo text >d/f; ln -s f d/l");
   EXPECT_EQ(sh("canon digest --tree d | cut -c-64"), sh(R"(printf '%s\n' 'canon tree' \
