@@ -44,6 +44,15 @@ TEST_F(MapPath, RewritesTheObjectOfASourceWithoutCode) {
   }
 }
 
+TEST_F(MapPath, RewritesDebugInfoThatHasNoEntries) {
+  sh(R"(for side in a b; do (out=$PWD; enter_sources; : >empty.c; printf '.data\n.globl q\nq: .long 7\n' >data.s
+          gcc -g -shared -Wl,--build-id=none empty.c -o $out/$side.so; clang-19 -g -c data.s -o $out/$side.o
+          canon normalize -q --map-path $PWD=/src $out/$side.{so,o}); done
+        cmp a.o b.o; cmp a.so b.so
+        echo 'extern int q; int main() { return q - 7; }' | gcc -g a.o ./a.so -x c -; ./a.out)");
+  EXPECT_THAT(sh("readelf --debug-dump=rawline a.o"), HasSubstr(": /src\n"));
+}
+
 TEST_F(MapPath, SharesFileNamesThatBecomeEqualInOneRun) {
   put("write.py", R"py(import importlib.util, marshal
 code = compile("def f(): pass", "/one/m.py", "exec")

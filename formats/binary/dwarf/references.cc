@@ -190,7 +190,7 @@ class Finder {
       for (size_t count = 0;; ++count) {
         const Attribute attribute{stream.leb128(), stream.leb128()};
         if (attribute.name == 0 && attribute.form == 0) break;
-        require(count < most_attributes, "a DIE has more than 1000 attributes");
+        require(count < most_attributes, "a DWARF entry has more than 1000 attributes");
         if (attribute.form == DW_FORM_implicit_const) stream.leb128();
         if (attribute.form != DW_FORM_implicit_const && attribute.form != DW_FORM_flag_present)
           abbreviation.attributes.push_back(attribute);
@@ -225,7 +225,7 @@ class Finder {
       const u64 code = unit.leb128();
       if (code == 0) continue;
       const auto abbreviation = abbreviations.find(code);
-      require(abbreviation != abbreviations.end(), "a DIE has an abbreviation that .debug_abbrev lacks");
+      require(abbreviation != abbreviations.end(), "a DWARF entry has an abbreviation that .debug_abbrev lacks");
       for (const auto& [name, form] : abbreviation->second.attributes) {
         found_.is_split = found_.is_split || name == DW_AT_dwo_name || name == DW_AT_GNU_dwo_name;
         if (name == DW_AT_stmt_list) {

@@ -23,13 +23,15 @@ bool has_dwarf(const Reader& file) {
   });
 }
 
-bool has_only_debug_strings(const Reader& file) {
-  const auto is_strings = [](const Section& section) { return is_one_of(dwarf_name(section), {"str", "line_str"}); };
-  const auto is_other_info = [&](const Section& section) {
-    return !dwarf_name(section).empty() && !is_strings(section) && section.header.sh_size > 0;
+bool has_debug_info_without_entries(const Reader& file) {
+  const auto has_paths = [](const Section& section) {
+    return is_one_of(dwarf_name(section), {"str", "line_str", "line"});
   };
-  return file.header().e_type == ET_REL && file.find(".text") != nullptr &&
-         std::ranges::any_of(file.sections(), is_strings) && std::ranges::none_of(file.sections(), is_other_info);
+  const auto is_other_info = [&](const Section& section) {
+    return !is_one_of(dwarf_name(section), {"", "frame"}) && !has_paths(section) && section.header.sh_size > 0;
+  };
+  return file.find(".text") != nullptr && std::ranges::any_of(file.sections(), has_paths) &&
+         std::ranges::none_of(file.sections(), is_other_info);
 }
 
 std::string unmatched_id(size_t size) {

@@ -15,8 +15,9 @@ struct DebugLink {
 
 std::optional<DebugLink> find_debug_link(const Reader& file);
 bool has_dwarf(const Reader& file);
-// For a source without code, gcc writes the debug strings, but nothing that refers to them.
-bool has_only_debug_strings(const Reader& file);
+// For a source without code, gcc writes the debug strings, but nothing that refers to them. clang's assembler
+// writes a line table too.
+bool has_debug_info_without_entries(const Reader& file);
 // In the compare form, a stripped file has this id, and not zeros, when the debug files around it are another build's.
 std::string unmatched_id(size_t size);
 

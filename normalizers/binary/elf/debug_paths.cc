@@ -81,7 +81,8 @@ class Rewriter {
     if (found_.is_split) throw Unsupported("part of the debug info lies in .dwo files");
     for (const std::string_view path : found_.paths_in_units) {
       if (map_.apply(path) != path)
-        throw Unsupported(fmt::format("the path {} is written out in a DIE, which cannot change its size", path));
+        throw Unsupported(
+            fmt::format("the path {} is written out in a DWARF entry, which cannot change its size", path));
     }
     rebuild(Table::line_str);
     if (!is_shared_) rebuild(Table::str);

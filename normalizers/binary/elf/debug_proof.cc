@@ -14,6 +14,8 @@
 namespace canon::elf {
 namespace {
 
+constexpr const char* unreadable_lines = "libdw cannot read a line table";
+
 class Reading {
  public:
   Reading(const dwarf::Libdw& file, const PathMap& map, const std::string* shared_table)
@@ -26,6 +28,7 @@ class Reading {
          (status = dwarf_get_units(file_.handle(), at, &at, nullptr, nullptr, &unit, nullptr)) == 0;)
       read_unit(unit);
     value_.add(status);
+    if (has_debug_info_without_entries(file_.file())) read_lines_without_units();
     for (const Section& section : file_.file().sections()) {
       // libdw does not read the sections of a COMDAT group.
       if (is_one_of(dwarf_name(section), {"info", "types"}) && (section.header.sh_flags & SHF_GROUP) == 0)
@@ -71,7 +74,7 @@ class Reading {
     };
     for (std::vector<Dwarf_Die> path{unit}; !path.empty();) {
       if (dwarf_getattrs(&path.back(), visit, this, 0) != 1 || path.size() > deepest)
-        throw Unsupported("libdw cannot read a DIE");
+        throw Unsupported("libdw cannot read a DWARF entry");
       if (Dwarf_Die child{}; dwarf_child(&path.back(), &child) == 0) {
         path.push_back(child);
         continue;
@@ -89,14 +92,32 @@ class Reading {
     if (!is_new) return;
     Dwarf_Files* files = nullptr;
     Dwarf_Lines* lines = nullptr;
-    size_t count = 0;
-    if (dwarf_getsrcfiles(&unit, &files, &count) != 0) throw Unsupported("libdw cannot read a line table");
-    for (size_t i = 0; i < count; ++i) {
+    size_t file_count = 0;
+    size_t line_count = 0;
+    if (dwarf_getsrcfiles(&unit, &files, &file_count) != 0 || dwarf_getsrclines(&unit, &lines, &line_count) != 0)
+      throw Unsupported(unreadable_lines);
+    add_line_table(files, file_count, lines, line_count);
+  }
+
+  void read_lines_without_units() {
+    Dwarf_CU* unit = nullptr;
+    Dwarf_Files* files = nullptr;
+    Dwarf_Lines* lines = nullptr;
+    size_t file_count = 0;
+    size_t line_count = 0;
+    int status = 0;
+    for (Dwarf_Off at = 0;
+         (status = dwarf_next_lines(file_.handle(), at, &at, &unit, &files, &file_count, &lines, &line_count)) == 0;)
+      add_line_table(files, file_count, lines, line_count);
+    if (status < 0) throw Unsupported(unreadable_lines);
+  }
+
+  void add_line_table(Dwarf_Files* files, size_t file_count, Dwarf_Lines* lines, size_t line_count) {
+    for (size_t i = 0; i < file_count; ++i) {
       const char* name = dwarf_filesrc(files, i, nullptr, nullptr);
       value_.add(map_.from_relative_directory(map_.apply(name != nullptr ? name : "")));
     }
-    if (dwarf_getsrclines(&unit, &lines, &count) != 0) throw Unsupported("libdw cannot read a line table");
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < line_count; ++i) {
       Dwarf_Line* row = dwarf_onesrcline(lines, i);
       Dwarf_Addr address = 0;
       int line = 0;
@@ -159,7 +180,11 @@ class Reading {
 
 void prove_same_debug_info(const Blob& before, const Blob& after, const SharedStrings* shared, const PathMap& map) {
   const Reader old(before);
-  if (has_only_debug_strings(old)) return;  // It has no DIE, line row or macro for libdw to read.
+  const auto is_lines = [](const Section& section) {
+    return dwarf_name(section) == "line" && section.header.sh_size > 0;
+  };
+  // libdw does not open a file that has only strings.
+  if (has_debug_info_without_entries(old) && std::ranges::none_of(old.sections(), is_lines)) return;
   const bool is_shared = is_shared_debug_file(old);
   const auto hash = [&](const Blob& bytes, std::string SharedStrings::* table) -> u64 {
     const dwarf::Libdw file(bytes, {"info", "types", "abbrev", "str", "line_str", "str_offsets", "line", "macro"});

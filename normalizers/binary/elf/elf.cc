@@ -203,7 +203,7 @@ std::optional<Refusal> map_paths(Program& program, const Context& context) {
   const bool is_shared = is_shared_debug_file(*program.file);
   const std::string id = hex(is_shared ? program.file->build_id()->value : shared_file_id(*program.file).value);
   const SharedStrings* shared = context.shared_strings(id);
-  if (is_shared || has_dwarf(*program.file) || has_only_debug_strings(*program.file) ||
+  if (is_shared || has_dwarf(*program.file) || has_debug_info_without_entries(*program.file) ||
       program.file->find(".gnu.debuglto_.debug_info") != nullptr) {
     try {
       context.edits.reencode("layout of the debug info");
