@@ -63,8 +63,11 @@ Finding explain_rename(std::string_view a, std::string_view b, bool has_same_con
     finding = consequence("member.name", "the name holds another hash or version");
     finding.follows = Follows::neighbors;
   }
+  if (a == b)
+    finding = Finding("member.renamed", Cause::renamed_file,
+                      "on one side only, the name holds the build-id of this file and of its program");
   finding.subject = without_hashes(b);
-  finding.excerpts(a, b);
+  if (a != b) finding.excerpts(a, b);
   finding.group.emplace();
   finding.is_metadata = true;
   const std::vector<std::string_view> x = words_of(a);

@@ -144,6 +144,7 @@ class DirectoryComparison {
     };
     const auto combined = [&](size_t pair) { return std::max(level_of(pair, 0), level_of(pair, 1)); };
     visit_in_link_order(pairs_.size(), combined, visit, [this] { return take_outdated(); });
+    pair_by_new_names(results);
     drop_merged_files(results);
     compare_renamed(results);
     for (size_t pair = 0; pair < pairs_.size(); ++pair) {
@@ -191,15 +192,36 @@ class DirectoryComparison {
     return group != nullptr && (group->is_artifact || plan_of(side).is_list(entry) || plan_of(side).has_twin(entry));
   }
 
+  // Empty unless the entry is named by a digest.
+  std::string new_name_of(size_t side, size_t pair) const {
+    const Directory& directory = *directories_.at(side);
+    const size_t entry = pairs_[pair].at(side);
+    return entry != unpaired && plan_of(side).is_renamable(entry) ? directory.renamed(entry, directory.name(entry))
+                                                                  : "";
+  }
+
+  // A file that no list names has no label, as with the copy of an old index in by-hash/. B's own pair is dropped next.
+  void pair_by_new_names(Results& results) {
+    const auto lone_name = [&](size_t side, size_t pair) {
+      return results[pair] && results[pair]->file.verdict == Verdict::missing ? new_name_of(side, pair) : "";
+    };
+    std::map<std::string, size_t> in_b;
+    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+      if (const std::string name = lone_name(1, pair); !name.empty()) in_b.emplace(name, pairs_[pair][1]);
+    }
+    for (size_t pair = 0; pair < pairs_.size() && !in_b.empty(); ++pair) {
+      const auto partner = in_b.extract(lone_name(0, pair));
+      if (!partner) continue;
+      pairs_[pair][1] = partner.mapped();
+      *results[pair] = compare(pairs_[pair]);
+    }
+  }
+
   // Two layers that differ only in noise become one blob, which the other side may have had from the start.
   void drop_merged_files(Results& results) const {
     for (size_t side = 0; side < 2; ++side) {
       const Directory& directory = *directories_.at(side);
-      const auto new_name = [&](size_t pair) {
-        const size_t entry = pairs_[pair].at(side);
-        return entry != unpaired && plan_of(side).is_renamable(entry) ? directory.renamed(entry, directory.name(entry))
-                                                                      : "";
-      };
+      const auto new_name = [&](size_t pair) { return new_name_of(side, pair); };
       std::map<std::string, size_t> paired;
       for (size_t pair = 0; pair < pairs_.size(); ++pair) {
         if (pairs_[pair].at(1 - side) != unpaired && !new_name(pair).empty())
