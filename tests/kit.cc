@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -39,6 +40,10 @@ bool is_killed_at(const std::string& calls, int nth, const std::string& argument
                              "canon {}; exit $?",
                              calls, nth, arguments))
              .status == status_after_sigkill;
+}
+
+std::string without_privilege() {
+  return geteuid() == 0 ? "setpriv --bounding-set -dac_override,-dac_read_search,-fowner " : "";
 }
 
 void put(const std::string& path, std::string_view content) {

@@ -27,6 +27,9 @@ std::string sh(const std::string& script);
 // Runs canon, and kills it at the nth of these system calls. False when it ends before that.
 bool is_killed_at(const std::string& calls, int nth, const std::string& arguments);
 
+// Goes in front of a command, so that the modes of files bind it even if the tests run as root.
+std::string without_privilege();
+
 void put(const std::string& path, std::string_view content);
 std::string contents(const std::string& path);
 

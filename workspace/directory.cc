@@ -73,11 +73,16 @@ void Directory::join(const Scope* operands) {
 
 std::string Directory::path(size_t entry) const { return join_path(root_, entries_[entry].name); }
 
+const std::string& Directory::real_root() const {
+  return real_root_.get([this] { return real_path(root_); });
+}
+
+std::string Directory::path_on_disk(size_t entry) const { return join_path(real_root(), name(entry)); }
+
 bool Directory::overlaps(const Tree& other) const {
-  const auto real_root = [](const Directory& one) { return one.real_root_.get([&] { return real_path(one.root_); }); };
   const auto* directory = dynamic_cast<const Directory*>(&other);
   return directory != nullptr &&
-         (is_inside(real_root(*this), real_root(*directory)) || is_inside(real_root(*directory), real_root(*this)));
+         (is_inside(real_root(), directory->real_root()) || is_inside(directory->real_root(), real_root()));
 }
 
 // Only operands are rewritten in place. A copy does not keep the links that lead out of its source.
@@ -135,7 +140,7 @@ std::optional<FileResult> Directory::warn_of_leftovers() const {
   if (leftovers().empty()) return std::nullopt;
   return about_killed_run(
       leftovers()[0], "another run of canon was killed or is still at work, so lists and images may be half updated",
-      fmt::format("normalize {} in place to finish that work", root_));
+      "repeat the killed command, with the same paths, to finish its work");
 }
 
 Node Directory::canonicalize(size_t entry, const Blob& content, const NewBuildIds* new_build_ids) const {
@@ -177,7 +182,8 @@ std::string Directory::find_id_obstacle(size_t entry) const {
     return found;
   });
   const auto odd = odd_ones.find(directory_of(directory_of(name(entry))));
-  return odd == odd_ones.end() ? "" : describe_odd_id_directory(name(odd->second));
+  if (odd == odd_ones.end()) return "";
+  return describe_odd_id_directory(name(odd->second), entries_below(name(odd->second)).empty());
 }
 
 const Directory::Metadata& Directory::metadata() const {

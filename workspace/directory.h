@@ -78,6 +78,7 @@ class Directory final : public Tree {
   size_t size() const override { return entries_.size(); }
   std::string_view name(size_t entry) const override { return entries_[entry].name; }
   Location location(size_t entry) const override { return location_.below(entries_[entry].name); }
+  std::string path_on_disk(size_t entry) const override;
   std::optional<TreeFile> open(size_t entry) const override;
   bool is_unreadable(size_t entry) const override { return entries_[entry].kind == FileKind::regular && !open(entry); }
   std::string link_target(size_t entry) const override;
@@ -123,6 +124,7 @@ class Directory final : public Tree {
     bool owners_are_noise = true;
   };
   const Metadata& metadata() const;
+  const std::string& real_root() const;
   // Whether this directory, such as .build-id/ab, holds something and has the metadata of .build-id.
   bool is_plain_id_directory(size_t entry) const;
 

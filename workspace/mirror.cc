@@ -79,7 +79,7 @@ bool make_directory(const std::string& path, mode_t mode) {
 void restrict_to(const std::string& directory, mode_t allowed) {
   const mode_t mode = file_status(directory).st_mode;
   const mode_t excess = mode & ~allowed & (S_IRWXG | S_IRWXO);
-  if (excess != 0) set_mode(directory + "/.", mode & ~excess);
+  if (const mode_t wanted = (mode & ~excess) | S_IRWXU; wanted != mode) set_mode(directory + "/.", wanted);
 }
 
 void copy_symlink(const std::string& target, const std::string& to) {
@@ -108,6 +108,7 @@ void copy_tree(const Mirror& mirror, const ResultSink& report) {
   parallel_in_order(mirror.files().size(), copy,
                     [&](const std::vector<FileResult>& results) { std::ranges::for_each(results, report); });
   mirror.finish(report);
+  mirror.close_read_only_directories(report);
 }
 
 }  // namespace
@@ -293,6 +294,8 @@ void Mirror::write_renamed(const std::vector<NewName>& names, const std::vector<
     copy_hard_links(entry, copied.new_names);
   }
   for (const auto& [path, model] : directories) copy_metadata(model, path);
+  const std::scoped_lock lock(mutex_);
+  new_directories_.merge(directories);
 }
 
 void Mirror::copy_hard_links(size_t entry, const std::map<size_t, std::string>& new_names) const {
@@ -315,7 +318,6 @@ bool Mirror::has_current_metadata(size_t entry, std::string_view name) const {
          std::abs(copy.st_mtim.tv_sec - source_.fixed_time(entry).tv_sec) < coarsest_step;
 }
 
-// Directories stay writable for their owner, so that a later run or another shard can add to them.
 void Mirror::copy_metadata(size_t entry, const std::string& to) const {
   const mode_t access = source_.entries()[entry].kind == FileKind::directory ? S_IRWXU : 0;
   set_metadata({source_.status(entry), source_.fixed_mode(entry) | access, source_.fixed_time(entry),
@@ -327,14 +329,22 @@ void Mirror::finish(const ResultSink& report) const {
   for_each_non_file(report, [&](size_t i) { copy_metadata(i, destination_of(source_.name(i))); });
 }
 
+void Mirror::close_read_only_directories(const ResultSink& report) const {
+  const auto close = [&](size_t model, const std::string& path) {
+    if (S_ISDIR(source_.fixed_mode(model)) && (source_.fixed_mode(model) & S_IWUSR) == 0)
+      set_mode(path, link_status(path).st_mode & ~mode_t{S_IWUSR});
+  };
+  for_each_non_file(report, [&](size_t i) { close(i, destination_of(source_.name(i))); });
+  for (const auto& [path, model] : new_directories_) close(model, path);
+}
+
 void normalize_to(const std::string& input, const std::string& output, const Policy& policy, bool sync,
                   const ResultSink& report) {
   FileResult named;
   named.path = input;
-  named.named = true;
   named.attempt([&] {
-    if (kind_of(file_status(input)) == FileKind::directory)
-      return copy_tree(Mirror(input, output, policy, {sync, ""}), report);
+    named.named = kind_of(file_status(input)) != FileKind::directory;
+    if (!named.named) return copy_tree(Mirror(input, output, policy, {sync, ""}), report);
     const InputFile file(input);
     const FileStatus& status = file.status();
     const std::optional<FileStatus> existing = status_if_exists(output);

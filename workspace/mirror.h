@@ -41,6 +41,8 @@ class Mirror {
 
   // Gives directories their modes and mtimes, which has to come last.
   void finish(const ResultSink& report) const;
+  // Until this call, the owner can write in every directory. A batch leaves it so, for the other shards.
+  void close_read_only_directories(const ResultSink& report) const;
 
  private:
   void make_root() const;
@@ -62,6 +64,8 @@ class Mirror {
   std::vector<Target> files_;
   std::map<size_t, std::vector<size_t>> further_names_;
   std::optional<Walk> walk_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, size_t> new_directories_;  // of renamed entries, each with the one it is modelled on
 };
 
 // `normalize -o`, for a file or a directory. A corrupt file that was named gives no output.

@@ -84,12 +84,9 @@ void Operands::add_lists_beside_files() {
 }
 
 void Operands::drop_repeats() {
-  std::map<const Directory*, std::string> real_roots;
-  for (const Directory& directory : directories_) real_roots[&directory] = real_path(directory.root());
   std::unordered_set<std::string> seen;
   std::erase_if(targets_, [&](const Target& target) {
-    return target.directory != nullptr &&
-           !seen.insert(join_path(real_roots[target.directory], target.directory->name(target.entry))).second;
+    return target.directory != nullptr && !seen.insert(target.directory->path_on_disk(target.entry)).second;
   });
 }
 

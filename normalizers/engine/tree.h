@@ -45,6 +45,8 @@ class Tree {
   // The path from the top of the tree.
   virtual std::string_view name(size_t entry) const = 0;
   virtual Location location(size_t entry) const = 0;
+  // With no symlink in its directories. Empty in an archive.
+  virtual std::string path_on_disk(size_t /*entry*/) const { return ""; }
   // None for what is no regular file, or cannot be read.
   virtual std::optional<TreeFile> open(size_t entry) const = 0;
   // Whether `open` gives none although this is a regular file.

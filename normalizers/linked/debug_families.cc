@@ -5,6 +5,7 @@
 #include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/build_id_paths.h"
+#include "support/os/file.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
 
@@ -119,6 +120,24 @@ void add_paths(DebugFamily& family, const std::string& id, const std::vector<Lin
   }
 }
 
+// The user may have named only a part of a tree. Its .build-id directories lie above the debug file.
+std::optional<std::string> find_path_out_of_reach(const DebugFamily& family, const std::string& id,
+                                                  const std::vector<Candidate>& files) {
+  const auto on_disk = [](const Scope& file) { return file.links->tree().path_on_disk(file.entry); };
+  for (const Candidate& candidate : files) {
+    const std::string own = on_disk(candidate.file);
+    for (std::string_view above = directory_of(own); above.size() > 1; above = directory_of(above)) {
+      const std::string directory = fmt::format("{}/.build-id/{}", above, id.substr(0, 2));
+      for (const std::string& name : {id.substr(2), id.substr(2) + ".debug"}) {
+        if (!link_status_if_exists(join_path(directory, name))) continue;
+        const std::string path = join_path(real_path(directory), name);
+        if (std::ranges::find(family.paths, path, on_disk) == family.paths.end()) return path;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamily>& families) {
   std::map<std::string, std::vector<Candidate>> by_id;
   std::map<std::string, std::string> shared_ids;
@@ -130,7 +149,10 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
       named_by_hex.emplace(token, name);
     const std::optional<LinkedElf> elf = as_linked_elf(content_of(file), file.links->policy());
     if (!elf) return;
-    by_id[elf->id].push_back({file, elf->is_debug});
+    const auto known = by_id.try_emplace(elf->id).first;
+    known->second.push_back({file, elf->is_debug});
+    if (contains(directory_of(file.links->tree().path_on_disk(file.entry)), elf->id))
+      named_by_hex.emplace(known->first, "its directory");
     if (!elf->shared_id.empty()) shared_ids.emplace(elf->id, elf->shared_id);
   });
   std::map<std::string, std::vector<std::string>> groups;
@@ -143,7 +165,12 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
     for (const std::string& id : ids) {
       for (const Candidate& candidate : by_id[id]) family.files.push_back(candidate.file);
       add_paths(family, id, trees);
-      if (named_by_hex.contains(id)) family.obstacle = fmt::format("{} is named by it", named_by_hex.at(id));
+      for (const std::string& token : {id, id.substr(2)}) {
+        if (named_by_hex.contains(token)) family.obstacle = fmt::format("{} is named by it", named_by_hex.at(token));
+      }
+      if (const std::optional<std::string> path = find_path_out_of_reach(family, id, by_id[id]))
+        family.obstacle =
+            fmt::format("{} is named by it, and is renamed only if you name a directory above .build-id", *path);
     }
     for (const Scope& file : family.files) {
       if (const auto archive = archives.find(directory_of_file(file)); archive != archives.end())

@@ -122,7 +122,7 @@ class DigestIndex::Scanner {
   void run() {
     if (is_compressed_documentation(tree_.name(entry_))) return;
     const std::optional<TreeFile> file = tree_.open(entry_);
-    if (!file) return note_if_unreadable_checksum_file();
+    if (!file) return note_if_unreadable_list();
     constexpr u64 shortest_checksum = 8;
     if (file->content.size() < shortest_checksum || is_manual_page(file->content, tree_.name(entry_)) ||
         is_program(file->content.head(4)))
@@ -257,17 +257,26 @@ class DigestIndex::Scanner {
         is_explained = false;
       }
     }
-    if (!is_explained) note_unexplained();
+    if (!is_explained) note_unexplained(directory_of(name));
   }
 
-  // A checksum file that cannot be opened covers the file that it is named after, or else its whole directory.
-  void note_if_unreadable_checksum_file() {
+  // A checksum file that cannot be opened covers the file that it is named after, or else its whole directory. An
+  // index of a repository may name any file of the tree.
+  void note_if_unreadable_list() {
+    if (!tree_.is_unreadable(entry_)) return;
     const std::string_view name = tree_.name(entry_);
-    const std::optional<std::string_view> subject = subject_of_lone_digest(base_name(name));
-    if (!subject || !tree_.is_unreadable(entry_)) return;
+    const std::string_view base = base_name(name);
+    const auto claims = [&](const ListFormat* format) {
+      return format->kind == ListFormat::Kind::external && format->claims(tree_, entry_, base);
+    };
+    if (std::ranges::any_of(list_formats(), claims)) return note_unexplained("");
+    const bool is_compressed = is_one_of(base.substr(without_extension(base).size()), {".gz", ".xz", ".bz2", ".zst"});
+    const std::optional<std::string_view> subject =
+        subject_of_lone_digest(is_compressed ? without_extension(base) : base);
+    if (!subject) return;
     const std::optional<size_t> named =
         subject->empty() ? std::nullopt : tree_.resolve(join_path(directory_of(name), *subject));
-    if (!named) return note_unexplained();
+    if (!named) return note_unexplained(directory_of(name));
     note_named(*named, "");
   }
 
@@ -276,10 +285,10 @@ class DigestIndex::Scanner {
     index_.named_.emplace(file, NamedDigest{entry_, std::move(digest)});
   }
 
-  void note_unexplained() {
+  void note_unexplained(std::string_view directory) {
     const std::string_view name = tree_.name(entry_);
     const std::scoped_lock lock(index_.mutex_);
-    size_t& first = index_.unexplained_.try_emplace(std::string(directory_of(name)), entry_).first->second;
+    size_t& first = index_.unexplained_.try_emplace(std::string(directory), entry_).first->second;
     if (name < tree_.name(first)) first = entry_;
   }
 

@@ -36,14 +36,28 @@ std::string_view stem_of(std::string_view name) {
 
 constexpr const char* named_by_digest = "the file is named by its digest";
 
-std::string covered_by(std::string_view checksum_file) {
-  return fmt::format("{} holds a checksum that may cover this file, in a way that canon does not know", checksum_file);
+std::optional<std::string> if_unreadable(const Tree& tree, size_t list) {
+  if (!tree.is_unreadable(list)) return std::nullopt;
+  return fmt::format("{} cannot be opened, and may hold a checksum of this file", tree.name(list));
+}
+
+std::string covered_by(const Tree& tree, size_t list) {
+  return if_unreadable(tree, list)
+      .value_or(fmt::format("{} holds a checksum that may cover this file, in a way that canon does not know",
+                            tree.name(list)));
+}
+
+// `name` may be that of a member of the entry.
+std::string listed_in(const Links& links, size_t list, std::string_view name) {
+  const std::optional<TreeFile> file = links.policy().update_checksums ? links.tree().open(list) : std::nullopt;
+  const bool is_wide = file && digest_list::is_utf16(file->content.head(4));
+  return fmt::format("listed in {}{}", name, is_wide ? ", which has to be saved as UTF-8 before it can follow" : "");
 }
 
 std::optional<std::string> find_unexplained_checksum(const Scope& scope) {
   const Tree& tree = scope.links->tree();
   const std::optional<size_t> checksum = scope.links->index().unexplained_checksum_above(tree.name(scope.entry));
-  return checksum ? std::optional(covered_by(tree.name(*checksum))) : std::nullopt;
+  return checksum ? std::optional(covered_by(tree, *checksum)) : std::nullopt;
 }
 
 std::optional<std::string> find_debug_link_to(const Scope& scope, const Change& change) {
@@ -105,9 +119,11 @@ std::optional<std::string> find_obstacle_by_name(const Scope& scope, const Chang
   if (const auto signature = scope.links->signature_beside(scope.entry)) return "signed by " + *signature;
   if (!plan.is_renamable(scope.entry) && digests.has_hex(stem_of(change.name))) return named_by_digest;
   for (const DigestIndex::NamedDigest& named : scope.links->index().digests_naming(scope.entry)) {
+    const Tree& tree = scope.links->tree();
+    if (auto reason = named.digest.empty() ? if_unreadable(tree, named.list_entry) : std::nullopt) return reason;
     if (named.digest.empty() || named.digest.size() % 2 != 0 ||
         !plan.accounts_for(named.list_entry, from_hex(named.digest), scope.entry))
-      return fmt::format("listed in {}", scope.links->tree().name(named.list_entry));
+      return listed_in(*scope.links, named.list_entry, tree.name(named.list_entry));
   }
   if (auto reason = change.has_new_build_id ? std::nullopt : find_debug_link_to(scope, change)) return reason;
   return find_class_data_archive(scope, change.name);
@@ -126,7 +142,7 @@ std::optional<std::string> find_obstacle(const Scope& scope, const Change& chang
       for (const DigestList* list : index.lists_with(digests.of(hash))) {
         const bool is_followed = around == &scope ? plan.accounts_for(list->entry, digests.of(hash), scope.entry)
                                                   : is_about_others(scope, *around, planned, *list, digests.of(hash));
-        if (!is_followed) return "listed in " + list->name;
+        if (!is_followed) return listed_in(*around->links, list->entry, list->name);
       }
     }
     if (auto reason = find_false_listing(scope, *around, planned, change, digests, after)) return reason;

@@ -91,8 +91,9 @@ std::string build_id_of(const Blob& content) {
 
 bool mentions_build_id_directory(std::string_view path) { return contains(path, ".build-id/"); }
 
-std::string describe_odd_id_directory(std::string_view path) {
-  return fmt::format("the directory {} is empty, or has an unusual mode or owner", path);
+std::string describe_odd_id_directory(std::string_view path, bool is_empty) {
+  return fmt::format("the directory {} {}", path,
+                     is_empty ? "is empty" : "differs from .build-id in its mode, owner or attributes");
 }
 
 std::optional<Refusal> find_odd_id_directory(const std::vector<PackagedFile>& files) {
@@ -111,8 +112,9 @@ std::optional<Refusal> find_odd_id_directory(const std::vector<PackagedFile>& fi
   }
   for (const PackagedFile& file : files) {
     if (!is_build_id_directory(file.path, file.mode)) continue;
-    if (!first_inside.contains(file.path) || !index.is_like_its_parent(file, *first_inside.at(file.path)))
-      return Refusal{describe_odd_id_directory(file.path), {}};
+    const bool is_empty = !first_inside.contains(file.path);
+    if (is_empty || !index.is_like_its_parent(file, *first_inside.at(file.path)))
+      return Refusal{describe_odd_id_directory(file.path, is_empty), {}};
   }
   return std::nullopt;
 }

@@ -25,7 +25,7 @@ bool mentions_build_id_directory(std::string_view path);
 // The directories .build-id/ab come and go with the ids, so each must hold a file and say nothing that .build-id does
 // not. This needs only the paths, modes and owners.
 std::optional<Refusal> find_odd_id_directory(const std::vector<PackagedFile>& files);
-std::string describe_odd_id_directory(std::string_view path);
+std::string describe_odd_id_directory(std::string_view path, bool is_empty);
 
 // Why the names below .build-id/ and the `listed` ids do not simply follow from the files' ids. Replacing them would
 // then hide a real difference.

@@ -46,15 +46,22 @@ class ContentDigests {
   std::map<std::pair<dev_t, ino_t>, std::string> by_inode_;
 };
 
+// A directory that is empty already may be one that a killed run did not finish.
+void make_directory_like(const std::string& path, const std::string& model) {
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 && (errno != EEXIST || !list_directory(path).empty())) return;
+  const FileStatus status = file_status(model);
+  std::ignore = ::chown(path.c_str(), status.st_uid, status.st_gid);  // Only root can keep another user's ownership.
+  try_to_add_attributes(path, read_attributes(model));
+  set_mode(path, status.st_mode);
+}
+
+void remove_old_directory_if_empty(const Step& move) { ::rmdir(openable_directory_of(move.path).c_str()); }
+
 void move_entry(const Step& step) {
-  const std::string from = openable_directory_of(step.path);
-  const std::string to = openable_directory_of(step.new_path);
+  static std::mutex mutex;  // One thread may empty the directory that another is about to move a file into.
+  const std::scoped_lock lock(mutex);
   const FileStatus old = link_status(step.path);
-  if (const FileStatus model = file_status(from); ::mkdir(to.c_str(), S_IRWXU) == 0) {
-    // Only root can keep another user's ownership.
-    std::ignore = ::chown(to.c_str(), model.st_uid, model.st_gid);
-    set_mode(to, model.st_mode);
-  }
+  make_directory_like(openable_directory_of(step.new_path), openable_directory_of(step.path));
   std::string moved = step.path;
   if (!step.link_target.empty()) {
     moved = temporary_name(step.path);
@@ -65,7 +72,7 @@ void move_entry(const Step& step) {
   }
   if (::rename(moved.c_str(), step.new_path.c_str()) != 0) fail_with_errno("cannot rename " + step.path);
   if (step.path != step.new_path) ::unlink(step.path.c_str());
-  if (from != to) ::rmdir(from.c_str());
+  remove_old_directory_if_empty(step);
 }
 
 void perform(const Step& step) {
@@ -202,7 +209,10 @@ std::optional<std::string> complete_steps(const std::vector<Step>& steps) {
   if (steps.empty() || is_pending(steps[0], digests)) return std::nullopt;
   if (std::optional<std::string> outdated = find_outdated(steps, digests)) return outdated;
   for (const Step& step : steps) {
-    if (is_pending(step, digests)) perform(step);
+    if (is_pending(step, digests))
+      perform(step);
+    else if (step.kind == Step::Kind::move && link_status_if_exists(step.new_path))
+      remove_old_directory_if_empty(step);
   }
   return std::nullopt;
 }

@@ -41,8 +41,8 @@ class Transaction {
   // Replaces `original` under all its `names`, keeping mode, owner, extended attributes, times, holes and hard links.
   // Several threads may call it.
   void replace(const InputFile& original, std::span<const std::string> names, const Blob& content);
-  // Gives a file or a symlink a new path, after all replacements. A missing directory is made with the mode of the old
-  // one, and the old one is removed when it becomes empty.
+  // Gives a file or a symlink a new path, after all replacements. A missing directory is made with the metadata of the
+  // old one, and the old one is removed when it becomes empty.
   void move(const std::string& path, const std::string& new_path, const std::string& link_target);
   void set_mtime(const std::string& path, const FileStatus& status, i64 seconds);
   void set_mode(const std::string& path, const FileStatus& status, mode_t mode);

@@ -85,7 +85,8 @@ TEST_F(Faults, ACheckAfterAKillFailsAndChangesNothing) {
 TEST_F(Faults, ACopyAfterAKillWarns) {
   ASSERT_TRUE(is_killed_amid_listed_files());
   for (const std::string command : {"normalize work -o copy", "batch work mirror"})
-    EXPECT_THAT(attempt("canon " + command).err, HasSubstr("normalize work in place to finish")) << command;
+    EXPECT_THAT(attempt("canon " + command).err, HasSubstr("repeat the killed command, with the same paths"))
+        << command;
 }
 
 TEST_F(Faults, ACleanBuildAfterAKillShipsNoTemporaryFile) {
@@ -164,18 +165,16 @@ TEST_F(Faults, AFullScratchDirectory) {
 }
 
 TEST_F(Faults, AReadOnlyDirectory) {
-  const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -dac_override " : "";
-  const Ran ran = attempt("chmod a-w work; " + without_privilege + "canon normalize work");
+  const Ran ran = attempt("chmod a-w work; " + without_privilege() + "canon normalize work");
   EXPECT_EQ(ran.status, 2);
   EXPECT_THAT(ran.err, HasSubstr("cannot write in its directory"));
   EXPECT_EQ(sh("diff -r work old"), "");
 }
 
 TEST_F(Faults, AFileOfAnotherUserCanBeRead) {
-  const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -fowner " : "";
   const std::string file = geteuid() == 0 ? "data" : "/etc/passwd";
   if (geteuid() == 0) sh("chown 1 data");
-  EXPECT_EQ(sh(without_privilege + "canon digest " + file), sh("sha256sum " + file));
+  EXPECT_EQ(sh(without_privilege() + "canon digest " + file), sh("sha256sum " + file));
 }
 
 TEST_F(Faults, AnInputThatChangesMeanwhile) {

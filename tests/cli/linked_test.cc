@@ -162,12 +162,6 @@ TEST_F(Linked, AnIndexThatListsNoDigestStaysEqualToItsCopy) {
       testing::StartsWith("equivalent"));
 }
 
-TEST_F(Linked, APathInAnIndexKeepsItsBuildId) {
-  sh("make_split_program repo/opt/program repo; find repo -name '*.debug' | gzip -n >repo/Contents.gz");
-  EXPECT_THAT(attempt("canon normalize repo").err, HasSubstr("Contents.gz mentions it"));
-  EXPECT_EQ(attempt("test -f $(gzip -dc repo/Contents.gz)").status, 0);
-}
-
 TEST_F(Linked, AListOfAnotherAlgorithmIsNotCalledFalse) {
   sh("mkdir repo; cd repo; make_gzip >x.gz; b2sum x.gz >B2SUMS; b2sum --tag x.gz >list");
   EXPECT_THAT(refusal("--update-checksums"), testing::AllOf(HasSubstr("listed in"), Not(HasSubstr("not match"))));
@@ -228,70 +222,27 @@ TEST_F(Linked, AProgramNamedLikeAChecksumFileProtectsNothing) {
               HasSubstr("1 of 1 artifact changed"));
 }
 
-// A new id could move the debug file into that directory, or out of it.
-TEST_F(Linked, IdsStayBesideAnUnusualBuildIdDirectory) {
-  const std::string ids = "root/usr/lib/debug/.build-id";
-  for (const std::string& oddity : {"chmod 700 " + ids + "/*", "mkdir " + ids + "/00"}) {
-    sh("rm -rf root debs; mkdir debs; make_split_program root/opt/program root; " + oddity + R"(
-        tar cf root.tar root; mv root/opt .; NAME=demo-dbgsym FIELDS="Build-Ids: $id\n" make_deb debs/demo-dbgsym.deb
-        mv root debug; mkdir root; mv opt root; make_deb debs/demo.deb; rm -r root/DEBIAN; mv debug/usr root; rm -r debug)");
-    for (const std::string input : {"root", "root.tar", "debs"}) {
-      EXPECT_THAT(sh("rm -rf out; canon normalize -o out " + input + " 2>&1"),
-                  ContainsRegex("keeps its build-id, because .* is empty, or has an unusual mode or owner"))
-          << oddity << input;
-      sh("canon verify out " + input);
-    }
+TEST_F(Linked, CopiesInByHashThatNoReleaseNamesAreStillPaired) {
+  make_repository();
+  sh("rm repo/dists/stable/Release; cp -a repo new; canon normalize -q --update-checksums new");
+  EXPECT_THAT(sh("canon verify repo new"), testing::StartsWith("equivalent"));
+  EXPECT_EQ(attempt("chmod 600 $(find new -path '*/MD5Sum/*'); canon verify repo new").status, 1);
+}
+
+TEST_F(Linked, AnUnreadableListProtectsWhatItMayName) {
+  for (const std::string list : {"pool/SHA256SUMS.gz", "pool/x.gz.sha256", "pool/demo.changes", "dists/Packages.xz"}) {
+    const Ran ran =
+        attempt(fmt::format("rm -rf d; mkdir -p d/pool d/dists; make_gzip >d/pool/x.gz; cp d/pool/x.gz .\n"
+                            "touch d/{0}; chmod 0 d/{0}; {1}canon normalize d",
+                            list, without_privilege()));
+    EXPECT_THAT(ran.err, HasSubstr("x.gz: " + list + " cannot be opened"));
+    EXPECT_EQ(contents("d/pool/x.gz"), contents("x.gz")) << list;
   }
 }
 
-TEST_F(Linked, IdsStayInATarThatCannotTakeNewNames) {
-  sh(R"(make_split_program root/opt/one root; make_split_program root/opt/two root; ln -s opt root/link; touch root/opt/x
-        tar cf unsortable.tar root root/link/x
-        find root ! -path "*/.build-id/${id:0:2}" | tar cf partial.tar --no-recursion -T -)");
-  EXPECT_THAT(sh("canon normalize unsortable.tar 2>&1"),
-              HasSubstr("keeps its build-id, because root/link/x is reached"));
-  EXPECT_THAT(sh("canon normalize partial.tar 2>&1"), ContainsRegex("keeps its build-id, because .* has no entry"));
-}
-
-TEST_F(Linked, VerifyComparesTheDebugFilesWhenItHasThem) {
-  sh("for side in a b; do make_split_program $side/opt/program $side; done");
-  EXPECT_THAT(sh("canon verify a b"), Not(HasSubstr("was not compared")));
-  EXPECT_THAT(sh("canon verify {a,b}/opt"), HasSubstr("was not compared"));
-  EXPECT_THAT(attempt("canon verify --bitwise {a,b}/opt").out, HasSubstr("which `canon normalize` leaves"));
-}
-
-TEST_F(Linked, AProgramBesideTheDebugFileOfAnotherBuildIsADifference) {
-  sh(R"(for side in a b; do make_split_program root/opt/program debug; mkdir $side; make_deb $side/demo.deb; cp root/opt/program .
-          rm -r root; mv debug root; NAME=demo-dbgsym FIELDS="Build-Ids: $id\n" make_deb $side/demo-dbgsym.deb
-          mkdir loose-$side; cp program loose-$side; cp root/usr/lib/debug/.build-id/*/* loose-$side/program.debug; rm -r root; done)");
-  for (const std::string kind : {"", "loose-"}) {
-    sh("k=" + kind + R"(; canon verify ${k}a ${k}b; cp $(find ${k}a -name '*dbgsym*' -o -name '*.debug') ${k}b
-                        tar cf a.tar -C ${k}a .; tar cf b.tar -C ${k}b .)");
-    for (const std::string& pair : {fmt::format("{0}a {0}b", kind), std::string("a.tar b.tar")})
-      EXPECT_THAT(attempt("canon verify " + pair).out, HasSubstr("in B, none of the debug files has the build-id"))
-          << pair;
-  }
-}
-
-// find-debuginfo runs dwz, and puts a copy of the id into .gnu_debugdata.
-TEST_F(Linked, AnRpmAndItsDebuginfoGetOneId) {
-  sh(R"(printf '%s\n' 'Name: demo' 'Version: 1' 'Release: 1' 'Summary: demo' 'License: MIT' '%description' '%debug_package' \
-          '%prep' '%setup -cT' '%build' "printf '#include <stdio.h>\nint main(void) { return !stdin; }\n' >main.c" \
-          'gcc -g main.c -o one' 'gcc -g -O1 main.c -o two' '%install' 'install -D -t %{buildroot}/opt one two' '%files' '/opt/*' >demo.spec
-        for side in a b; do
-          rpmbuild --quiet --nodeps -D "_topdir $PWD/top" -D "_dbpath $PWD/db" -D '__os_install_post %{nil}' \
-            -D '_include_minidebuginfo 1' -D '_build_id_links compat' -D "_find_debuginfo_opts --run-dwz --build-id-seed $side" \
-            -D '_enable_debug_packages 0' -bb demo.spec >/dev/null; mkdir $side; mv top/RPMS/*/* $side; done
-        cmp -s <(rpm -qlp a/*) <(rpm -qlp b/*) && exit 1
-        canon normalize -q a b)");
-  EXPECT_EQ(attempt("diff -r a b").out, "");
-  EXPECT_EQ(sh(R"(mkdir root; for package in a/*; do bsdtar xf $package -C root; done; test -d root/usr/lib/debug/.dwz
-                  gdb -nx -batch -iex "set debug-file-directory $PWD/root/usr/lib/debug" -ex 'info line main' root/opt/one | cut -c-6
-                  find -L root -type l
-                  objcopy --dump-section .gnu_debugdata=mini.xz root/opt/one /dev/null; xz -d mini.xz
-                  id=$(readelf -n mini root/opt/one 2>/dev/null | awk '/Build ID/ { print $3 }' | sort -u)
-                  rpm -qp --provides a/*debuginfo* | grep -c "= $id")"),
-            "Line 2\n1\n");
+TEST_F(Linked, AListInUtf16SaysWhyItCannotFollow) {
+  sh("mkdir d; cd d; make_gzip >x.gz; sha256sum x.gz | iconv -t UTF-16 >hashes.txt");
+  EXPECT_THAT(attempt("canon normalize --update-checksums d").err, HasSubstr("has to be saved as UTF-8"));
 }
 
 }  // namespace

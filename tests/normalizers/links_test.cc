@@ -91,10 +91,9 @@ TEST_F(Links, AListInUtf16IsNotUpdated) {
 }
 
 TEST_F(Links, AChecksumFileThatCannotBeReadStillProtects) {
-  const std::string without_privilege = geteuid() == 0 ? "setpriv --bounding-set -dac_override,-dac_read_search " : "";
   sh("mkdir -p d/all d/one; cd d; make_gzip | tee all/x.gz one/x.gz one/y.gz >../old.gz; mkdir SHA1SUMS;"
      "touch all/SHA256SUMS one/x.gz.md5; chmod 0 all/SHA256SUMS one/x.gz.md5");
-  EXPECT_EQ(attempt(without_privilege + "canon normalize d").status, 2);
+  EXPECT_EQ(attempt(without_privilege() + "canon normalize d").status, 2);
   EXPECT_EQ(contents("d/all/x.gz"), contents("old.gz"));
   EXPECT_EQ(contents("d/one/x.gz"), contents("old.gz"));
   EXPECT_NE(contents("d/one/y.gz"), contents("old.gz"));
