@@ -47,10 +47,19 @@ TEST_F(MapPath, RewritesTheObjectOfASourceWithoutCode) {
 TEST_F(MapPath, RewritesDebugInfoThatHasNoEntries) {
   sh(R"(for side in a b; do (out=$PWD; enter_sources; : >empty.c; printf '.data\n.globl q\nq: .long 7\n' >data.s
           gcc -g -shared -Wl,--build-id=none empty.c -o $out/$side.so; clang-19 -g -c data.s -o $out/$side.o
-          canon normalize -q --map-path $PWD=/src $out/$side.{so,o}); done
-        cmp a.o b.o; cmp a.so b.so
+          gcc -g -shared -nostdlib -Wl,--build-id=none empty.c -o $out/$side.bare
+          canon normalize -q --map-path $PWD=/src $out/$side.{so,o,bare}); done
+        cmp a.o b.o; cmp a.so b.so; cmp a.bare b.bare
         echo 'extern int q; int main() { return q - 7; }' | gcc -g a.o ./a.so -x c -; ./a.out)");
   EXPECT_THAT(sh("readelf --debug-dump=rawline a.o"), HasSubstr(": /src\n"));
+}
+
+TEST_F(MapPath, SaysWhyPathsStayWhenTheEntriesWereRemoved) {
+  for (const std::string flags : {"gcc -g", "gcc -g3", "clang-19 -g"}) {
+    sh("echo 'int main() {}' >m.c; " + flags + " m.c; objcopy -R .debug_info a.out");
+    EXPECT_THAT(sh("canon normalize --map-path $PWD a.out 2>&1"), HasSubstr("DWARF entries are missing")) << flags;
+    EXPECT_THAT(sh("canon normalize --map-path /elsewhere a.out 2>&1"), Not(HasSubstr("declined"))) << flags;
+  }
 }
 
 TEST_F(MapPath, SharesFileNamesThatBecomeEqualInOneRun) {

@@ -4,6 +4,14 @@
 #include "support/text/text.h"
 
 namespace canon::elf {
+namespace {
+
+// Notes do not count, since a file that holds only debug info has those too.
+bool is_loaded(const Section& section) {
+  return section.header.sh_type != SHT_NOTE && (section.header.sh_flags & SHF_ALLOC) != 0;
+}
+
+}  // namespace
 
 std::optional<DebugLink> find_debug_link(const Reader& file) {
   const Section* section = file.find(".gnu_debuglink");
@@ -23,14 +31,13 @@ bool has_dwarf(const Reader& file) {
   });
 }
 
+bool holds_debug_paths(const Section& section) { return is_one_of(dwarf_name(section), {"str", "line_str", "line"}); }
+
 bool has_debug_info_without_entries(const Reader& file) {
-  const auto has_paths = [](const Section& section) {
-    return is_one_of(dwarf_name(section), {"str", "line_str", "line"});
-  };
   const auto is_other_info = [&](const Section& section) {
-    return !is_one_of(dwarf_name(section), {"", "frame"}) && !has_paths(section) && section.header.sh_size > 0;
+    return !is_one_of(dwarf_name(section), {"", "frame"}) && !holds_debug_paths(section) && section.header.sh_size > 0;
   };
-  return file.find(".text") != nullptr && std::ranges::any_of(file.sections(), has_paths) &&
+  return std::ranges::any_of(file.sections(), is_loaded) && std::ranges::any_of(file.sections(), holds_debug_paths) &&
          std::ranges::none_of(file.sections(), is_other_info);
 }
 
@@ -51,8 +58,7 @@ bool is_debug_file(const Reader& file) {
 
 bool is_shared_debug_file(const Reader& file) {
   const auto is_for_linking = [](const Section& section) {
-    const u32 type = section.header.sh_type;
-    return type == SHT_REL || type == SHT_RELA || (type != SHT_NOTE && (section.header.sh_flags & SHF_ALLOC) != 0);
+    return section.header.sh_type == SHT_REL || section.header.sh_type == SHT_RELA || is_loaded(section);
   };
   return file.header().e_type == ET_REL && std::ranges::none_of(file.sections(), is_for_linking) && file.build_id();
 }

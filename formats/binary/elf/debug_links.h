@@ -15,6 +15,7 @@ struct DebugLink {
 
 std::optional<DebugLink> find_debug_link(const Reader& file);
 bool has_dwarf(const Reader& file);
+bool holds_debug_paths(const Section& section);
 // For a source without code, gcc writes the debug strings, but nothing that refers to them. clang's assembler
 // writes a line table too.
 bool has_debug_info_without_entries(const Reader& file);

@@ -43,7 +43,11 @@ void make_room_for_libdw(Blob& file) {
 class Rewriter {
  public:
   Rewriter(const Reader& file, const PathMap& map)
-      : sections_(file), found_(dwarf::find_references(sections_)), map_(map), is_shared_(is_shared_debug_file(file)) {
+      : sections_(file),
+        found_(dwarf::find_references(sections_)),
+        map_(map),
+        is_shared_(is_shared_debug_file(file)),
+        has_entries_(has_dwarf(file)) {
     has_index_ = std::ranges::any_of(file.sections(), [](const Section& section) {
       return section.name == ".gdb_index" || dwarf_name(section) == "names" || contains(dwarf_name(section), "pub");
     });
@@ -70,7 +74,7 @@ class Rewriter {
       return table.second != nullptr && std::ranges::any_of(split(table.second->bytes, '\0'), concerns);
     };
     // Only what refers to a string tells whether it is a path. For a shared file, that lies in other files.
-    if ((is_shared_ || found_.offsets.empty()) && std::ranges::any_of(own_, holds_path)) return true;
+    if ((is_shared_ || !has_entries_ || found_.offsets.empty()) && std::ranges::any_of(own_, holds_path)) return true;
     return std::ranges::any_of(found_.offsets, has_path) || std::ranges::any_of(found_.paths_in_units, concerns) ||
            std::ranges::any_of(found_.line_headers, [&](const dwarf::LineHeader& line) {
              return std::ranges::any_of(line.paths, concerns);
@@ -187,6 +191,7 @@ class Rewriter {
   dwarf::References found_;
   const PathMap& map_;
   bool is_shared_;
+  bool has_entries_;
   bool has_index_ = false;  // of names, with their hashes or with copies of them
   std::map<Table, dwarf::Data*> own_;
 };
@@ -239,6 +244,8 @@ Blob with_mapped_paths(const Reader& file, const SharedStrings* shared, const Fo
     if (shared == nullptr && is_shared_debug_file(file))
       throw Unsupported(
           "dwz's shared file can change only together with all debug files that use it, and their programs");
+    if (!is_shared_debug_file(file) && !has_dwarf(file) && !has_debug_info_without_entries(file))
+      throw Unsupported("the DWARF entries are missing, so canon cannot tell which of the debug strings are paths");
     result = rewriter.write(shared, options.level_or(usual_level));
   }
   if (result == file.file()) return file.file();

@@ -192,7 +192,7 @@ void forget_debug_sections(Program& program, Edits& edits) {
 Edits::Value debug_strings(const Reader& file) {
   Edits::Value value;
   for (const Section& section : file.sections()) {
-    if (is_one_of(dwarf_name(section), {"str", "line_str", "line"})) value.add(file.content(section));
+    if (holds_debug_paths(section)) value.add(file.content(section));
   }
   return value;
 }
@@ -203,7 +203,7 @@ std::optional<Refusal> map_paths(Program& program, const Context& context) {
   const bool is_shared = is_shared_debug_file(*program.file);
   const std::string id = hex(is_shared ? program.file->build_id()->value : shared_file_id(*program.file).value);
   const SharedStrings* shared = context.shared_strings(id);
-  if (is_shared || has_dwarf(*program.file) || has_debug_info_without_entries(*program.file) ||
+  if (is_shared || has_dwarf(*program.file) || std::ranges::any_of(program.file->sections(), holds_debug_paths) ||
       program.file->find(".gnu.debuglto_.debug_info") != nullptr) {
     try {
       context.edits.reencode("layout of the debug info");
