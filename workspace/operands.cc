@@ -9,6 +9,12 @@
 namespace canon {
 
 Operands::Operands(const std::vector<std::string>& paths, const Policy& policy) : policy_(policy) {
+  // A pattern may exclude a path below one operand, and not below another.
+  for (const std::string& path : paths.size() > 1 && !policy.excludes_anything() ? paths : std::vector<std::string>()) {
+    FileResult().attempt([&] {
+      if (is_directory(path) && ::access(path.c_str(), R_OK) == 0) named_paths_.try_emplace(real_path(path), path);
+    });
+  }
   for (const std::string& path : paths) {
     FileResult result;
     result.attempt([&] { is_directory(path) ? add_tree(path) : add_file(path); });
@@ -21,8 +27,27 @@ const Directory& Operands::open(const std::string& root, Directory::Reach reach)
       &directories_.emplace_back(root, Location(root), reach, policy_, Directory::Company::other_operands));
 }
 
+const Directory& Operands::open_named_tree(const std::string& real) {
+  const Directory*& tree = named_trees_[real];
+  if (tree == nullptr) tree = &open(named_paths_.at(real), Directory::Reach::whole_tree);
+  return *tree;
+}
+
+// A file has to be an entry of only one tree, or it could not change together with its lists and its debug file.
+std::optional<DirectoryEntry> Operands::find_in_named_tree(const std::string& path) {
+  const std::string real = named_paths_.empty() ? "" : real_path(path);
+  for (size_t end = 0; (end = real.find('/', end + 1)) != std::string::npos;) {
+    if (!named_paths_.contains(real.substr(0, end))) continue;
+    const Directory& tree = open_named_tree(real.substr(0, end));
+    if (const std::optional<size_t> entry = tree.find(real.substr(end + 1))) return DirectoryEntry{&tree, *entry};
+  }
+  return std::nullopt;
+}
+
 void Operands::add_file(const std::string& path) {
   const std::string real = kind_of(link_status(path)) == FileKind::symlink ? real_path(path) : path;
+  if (const std::optional<DirectoryEntry> found = find_in_named_tree(real))
+    return targets_.push_back({real, found->directory, found->entry, true});
   const std::string parent = openable_directory_of(real);
   const auto [known, is_new] = around_.try_emplace(real_path(parent));
   if (is_new && ::access(parent.c_str(), R_OK) == 0) known->second = &open(parent, Directory::Reach::top_only);
@@ -31,7 +56,9 @@ void Operands::add_file(const std::string& path) {
 }
 
 void Operands::add_tree(const std::string& path) {
-  const Directory& tree = open(path, Directory::Reach::whole_tree);
+  if (find_in_named_tree(path)) return;
+  const Directory& tree = named_paths_.contains(real_path(path)) ? open_named_tree(real_path(path))
+                                                                 : open(path, Directory::Reach::whole_tree);
   const std::unordered_set<std::string> leftovers(tree.leftovers().begin(), tree.leftovers().end());
   for (size_t i = 0; i < tree.size(); ++i) {
     const TreeEntry& entry = tree.entries()[i];
@@ -64,17 +91,18 @@ void Operands::link() {
   }
   for (Directory& directory : directories_) directory.join(all);
   add_lists_beside_files();
-  if (targets_.size() > 1 && (directories_.size() > 1 || !around_.empty())) drop_repeats();
+  if (targets_.size() > 1 && (directories_.size() > 1 || !around_.empty() || !named_paths_.empty())) drop_repeats();
 }
 
 // A named list brings its files along, and a named file its lists.
 void Operands::add_lists_beside_files() {
   std::set<std::pair<const Plan::Group*, bool>> seen;
   for (size_t i = 0, count = targets_.size(); i < count; ++i) {
-    const Directory* directory = targets_[i].named ? targets_[i].directory : nullptr;
-    const Plan::Group* group = directory != nullptr ? directory->links().plan().group_of(targets_[i].entry) : nullptr;
-    if (group == nullptr) continue;
+    const Directory* directory = targets_[i].directory;
+    if (directory == nullptr || directory->is_whole()) continue;
     const Plan& plan = directory->links().plan();
+    const Plan::Group* group = plan.group_of(targets_[i].entry);
+    if (group == nullptr) continue;
     const bool is_list = plan.is_list(targets_[i].entry);
     if (!seen.emplace(group, is_list).second) continue;
     for (const size_t entry : group->files) {

@@ -21,6 +21,8 @@ class Operands {
 
  private:
   const Directory& open(const std::string& root, Directory::Reach reach);
+  const Directory& open_named_tree(const std::string& real);
+  std::optional<DirectoryEntry> find_in_named_tree(const std::string& path);
   void add_file(const std::string& path);
   void add_tree(const std::string& path);
   void add_lists_beside_files();
@@ -30,7 +32,10 @@ class Operands {
   std::deque<Directory> directories_;
   std::vector<const Directory*> pointers_;
   std::deque<Scope> scopes_;
-  std::map<std::string, const Directory*> around_;  // by their real paths
+  // These three are by real paths.
+  std::map<std::string, std::string, std::less<>> named_paths_;
+  std::map<std::string, const Directory*> named_trees_;
+  std::map<std::string, const Directory*> around_;
   std::vector<Target> targets_;
 };
 
