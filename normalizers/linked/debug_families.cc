@@ -120,20 +120,28 @@ void add_paths(DebugFamily& family, const std::string& id, const std::vector<Lin
   }
 }
 
-// The user may have named only a part of a tree. Its .build-id directories lie above the debug file.
+// The user may have named only a part of a tree. Its .build-id directories lie above the debug file, or where a link
+// leads.
 std::optional<std::string> find_path_out_of_reach(const DebugFamily& family, const std::string& id,
                                                   const std::vector<Candidate>& files) {
   const auto on_disk = [](const Scope& file) { return file.links->tree().path_on_disk(file.entry); };
+  std::vector<std::string> places;
   for (const Candidate& candidate : files) {
     const std::string own = on_disk(candidate.file);
     for (std::string_view above = directory_of(own); above.size() > 1; above = directory_of(above)) {
-      const std::string directory = fmt::format("{}/.build-id/{}", above, id.substr(0, 2));
-      for (const std::string& name : {id.substr(2), id.substr(2) + ".debug"}) {
-        if (!link_status_if_exists(join_path(directory, name))) continue;
-        const std::string path = join_path(real_path(directory), name);
-        if (std::ranges::find(family.paths, path, on_disk) == family.paths.end()) return path;
-      }
+      for (const char* extension : {"", ".debug"})
+        places.push_back(fmt::format("{}/.build-id/{}/{}{}", above, id.substr(0, 2), id.substr(2), extension));
     }
+  }
+  for (const Scope& link : family.paths) {
+    const std::string target = link.links->tree().link_target(link.entry);
+    if (link.links->tree().is_on_disk() && build_id_in_path(target) == id)
+      places.push_back(target.starts_with('/') ? target : join_path(directory_of(on_disk(link)), target));
+  }
+  for (const std::string& place : places) {
+    if (!link_status_if_exists(place)) continue;
+    const std::string path = join_path(real_path(openable_directory_of(place)), base_name(place));
+    if (std::ranges::find(family.paths, path, on_disk) == family.paths.end()) return path;
   }
   return std::nullopt;
 }
@@ -142,17 +150,20 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
   std::map<std::string, std::vector<Candidate>> by_id;
   std::map<std::string, std::string> shared_ids;
   std::map<Directory, std::string_view> archives;
-  std::map<std::string_view, std::string_view> named_by_hex;  // the paths of other schemes, such as debuginfod's
+  std::map<std::string, std::string_view> named_by_hex;  // the paths of other schemes, such as debuginfod's
   for_each_entry(trees, [&](const Scope& file, std::string_view name) {
     if (is_named_like_an_archive(name)) archives.emplace(directory_of_file(file), name);
-    for (const std::string_view token : hex_tokens_in(mentions_build_id_directory(name) ? "" : name))
-      named_by_hex.emplace(token, name);
+    const std::string target = file.links->tree().link_target(file.entry);
+    for (const std::string_view path : {name, std::string_view(target)}) {
+      const bool can_follow =
+          mentions_build_id_directory(path) || (mentions_build_id_directory(name) && !build_id_in_path(path).empty());
+      for (const std::string_view token : hex_tokens_in(can_follow ? "" : path)) named_by_hex.emplace(token, name);
+    }
     const std::optional<LinkedElf> elf = as_linked_elf(content_of(file), file.links->policy());
     if (!elf) return;
-    const auto known = by_id.try_emplace(elf->id).first;
-    known->second.push_back({file, elf->is_debug});
+    by_id[elf->id].push_back({file, elf->is_debug});
     if (contains(directory_of(file.links->tree().path_on_disk(file.entry)), elf->id))
-      named_by_hex.emplace(known->first, "its directory");
+      named_by_hex.emplace(elf->id, "its directory");
     if (!elf->shared_id.empty()) shared_ids.emplace(elf->id, elf->shared_id);
   });
   std::map<std::string, std::vector<std::string>> groups;

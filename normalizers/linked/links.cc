@@ -164,8 +164,9 @@ const std::multimap<std::string, size_t, std::less<>>& Links::build_id_paths() {
   return build_id_paths_.get([this] {
     std::multimap<std::string, size_t, std::less<>> paths;
     for (size_t i = 0; i < tree_.size(); ++i) {
-      if (!mentions_build_id_directory(tree_.name(i))) continue;
-      for (std::string& id : std::array{build_id_in_path(tree_.name(i)), build_id_in_path(tree_.link_target(i))}) {
+      const std::string target = tree_.link_target(i);
+      if (!mentions_build_id_directory(tree_.name(i)) && !mentions_build_id_directory(target)) continue;
+      for (std::string& id : std::array{build_id_in_path(tree_.name(i)), build_id_in_path(target)}) {
         if (!id.empty()) paths.emplace(std::move(id), i);
       }
     }

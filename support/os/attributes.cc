@@ -59,4 +59,11 @@ void try_to_add_attributes(const std::string& path, const Attributes& wanted) {
   for (const auto& [name, value] : wanted) ::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0);
 }
 
+void try_to_set_attributes(const std::string& path, const Attributes& wanted) {
+  for (const auto& [name, value] : read_attributes(path)) {
+    if (!wanted.contains(name)) ::lremovexattr(path.c_str(), name.c_str());
+  }
+  try_to_add_attributes(path, wanted);
+}
+
 }  // namespace canon

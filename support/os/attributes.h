@@ -20,5 +20,7 @@ Attributes with_new_digests(Attributes attributes, const Blob& before, const Blo
 void set_attributes(const Descriptor& file, const Attributes& wanted);
 // Adds those that the user and the file system allow, as `cp -a` does.
 void try_to_add_attributes(const std::string& path, const Attributes& wanted);
+// Also removes the others, such as an ACL that a new directory has inherited.
+void try_to_set_attributes(const std::string& path, const Attributes& wanted);
 
 }  // namespace canon

@@ -51,7 +51,7 @@ void make_directory_like(const std::string& path, const std::string& model) {
   if (::mkdir(path.c_str(), S_IRWXU) != 0 && (errno != EEXIST || !list_directory(path).empty())) return;
   const FileStatus status = file_status(model);
   std::ignore = ::chown(path.c_str(), status.st_uid, status.st_gid);  // Only root can keep another user's ownership.
-  try_to_add_attributes(path, read_attributes(model));
+  try_to_set_attributes(path, read_attributes(model));
   set_mode(path, status.st_mode);
 }
 

@@ -44,6 +44,29 @@ TEST_F(DebugFiles, IdsStayWhenTheirPathsAreOutOfReach) {
   EXPECT_THAT(sh("canon normalize -v t/usr/{bin,lib}"), HasSubstr("elf.shared-build-id"));
 }
 
+TEST_F(DebugFiles, LinksIntoTheBuildIdDirectoryStayTrue) {
+  sh(R"(make_split_program t/opt/program t; path=lib/debug/.build-id/${id:0:2}/${id:2}.debug
+        ln -s $path t/usr/relative; cp -a t old; tar cf t.tar t; ln -s $PWD/t/usr/$path t/usr/absolute
+        cp -a old aliased; ln -s lib/debug/.build-id aliased/usr/ids; ln -s ids/${path#*id/} aliased/usr/link
+        cp -a old outward; ln -s $PWD/old/usr/$path outward/usr/link)");
+  for (const std::string arguments : {"t", "-o copy old", "t.tar"})
+    EXPECT_THAT(sh("canon normalize -v " + arguments), HasSubstr("elf.shared-build-id")) << arguments;
+  for (const std::string tree : {"aliased", "outward"})
+    EXPECT_THAT(sh("canon normalize " + tree + " 2>&1"), HasSubstr("is named by it")) << tree;
+  EXPECT_EQ(
+      sh("mkdir x; tar xf t.tar -C x; canon verify old copy >/dev/null; find -L t x copy aliased outward -type l"), "");
+}
+
+TEST_F(DebugFiles, OperandsThatOverlapActAsTheOutermost) {
+  sh("make_split_program old/opt/one old; make_split_program old/opt/two old; cp -a old whole; canon normalize -q "
+     "whole");
+  for (const std::string paths : {"t t", "t t/opt/one", "t/opt/one t", "t/usr ./t/", "t/usr/lib/debug/.build-id/* t"}) {
+    EXPECT_EQ(sh("rm -rf t; cp -a old t; canon normalize " + paths + " 2>&1"), "canon: 4 of 4 artifacts changed\n")
+        << paths;
+    EXPECT_EQ(attempt("diff -r whole t").status, 0) << paths;
+  }
+}
+
 TEST_F(DebugFiles, IdsStayInATarThatCannotTakeNewNames) {
   sh(R"(make_split_program root/opt/one root; make_split_program root/opt/two root; ln -s opt root/link; touch root/opt/x
         tar cf unsortable.tar root root/link/x
@@ -57,7 +80,11 @@ TEST_F(DebugFiles, NewBuildIdDirectoriesAreLikeTheOldOnesEvenAfterAKill) {
   if (setxattr(".", "user.probe", "", 0, 0) != 0) GTEST_SKIP() << "this file system has no extended attributes";
   sh(R"(make_split_program old/opt/one old; make_split_program old/opt/two old; chmod -R g+w old
         py 'import os
-for directory, _, _ in os.walk("old"): os.setxattr(directory, "user.note", b"1")'
+import struct
+acl = struct.pack("<I" + 5 * "HHi", 2, 1, 7, -1, 2, 5, 4321, 4, 5, -1, 16, 5, -1, 32, 5, -1)
+for directory, _, _ in os.walk("old"):
+    os.setxattr(directory, "user.note", b"1")
+    os.setxattr(directory, "system.posix_acl_default", acl)'
         cp -a old whole; canon normalize -q whole; canon verify old whole)");
   for (const std::string calls : {"?chown,fchownat", "?rmdir,unlinkat"}) {
     sh("rm -rf work; cp -a old work");
