@@ -126,6 +126,10 @@ std::optional<TreeFile> Directory::open(size_t entry) const {
   }
 }
 
+bool Directory::is_unreadable(size_t entry) const {
+  return !entries_[entry].error.empty() || (entries_[entry].kind == FileKind::regular && !open(entry));
+}
+
 const std::vector<std::string>& Directory::leftovers() const {
   return leftovers_.get([this] {
     std::vector<std::string> paths;

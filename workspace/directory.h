@@ -80,7 +80,7 @@ class Directory final : public Tree {
   Location location(size_t entry) const override { return location_.below(entries_[entry].name); }
   std::string path_on_disk(size_t entry) const override;
   std::optional<TreeFile> open(size_t entry) const override;
-  bool is_unreadable(size_t entry) const override { return entries_[entry].kind == FileKind::regular && !open(entry); }
+  bool is_unreadable(size_t entry) const override;
   std::string link_target(size_t entry) const override;
 
   const std::string& root() const { return root_; }

@@ -6,6 +6,26 @@
 #include "support/text/path.h"
 
 namespace canon {
+namespace {
+
+// Two files that are named by their digests become one if they differ only in noise.
+void check_merged_files(const std::vector<NewName>& names) {
+  const auto access_of = [](const NewName& renamed) {
+    EntryMetadata metadata = renamed.old.directory->metadata_of(renamed.old.entry);
+    metadata.link_target = renamed.link_target;
+    metadata.hard_link_target.clear();
+    return metadata;
+  };
+  std::map<std::pair<const Directory*, std::string_view>, const NewName*> first_with_name;
+  for (const NewName& renamed : names) {
+    const Directory& directory = *renamed.old.directory;
+    const auto [first, is_first] = first_with_name.try_emplace({&directory, renamed.name}, &renamed);
+    if (!is_first && access_of(renamed) != access_of(*first->second))
+      throw Failure(describe_merge(directory.path(first->second->old.entry), directory.path(renamed.old.entry)));
+  }
+}
+
+}  // namespace
 
 Walk::Walk(const std::vector<Target>& targets, const std::vector<const Directory*>& directories, const Policy& policy,
            Rules rules)
@@ -208,14 +228,17 @@ Walk::JobResult Walk::run(const Job& job, const std::function<void(Work&)>& take
         throw Failure(
             fmt::format("canon could not update the digests in {}", targets_[job.targets[0]].directory->path(entry)));
     }
+    std::vector<NewName> names;
     for (const DirectoryEntry& old : job.renamable) {
       const Renames renames{new_ids, [&](size_t entry, std::string_view text) {
                               return job.lists != nullptr ? old.directory->links().plan().renamed(entry, text)
                                                           : std::string(text);
                             }};
-      outcome.names.push_back({old, renames.apply(old.entry, old.directory->name(old.entry)),
-                               renames.apply(old.entry, old.directory->link_target(old.entry))});
+      names.push_back({old, renames.apply(old.entry, old.directory->name(old.entry)),
+                       renames.apply(old.entry, old.directory->link_target(old.entry))});
     }
+    if (policy_.profile == Profile::ship) check_merged_files(names);
+    outcome.names = std::move(names);
   });
   if (!whole.error.empty()) {
     outcome.results[0].path = targets_[job.targets[0]].path;

@@ -20,6 +20,16 @@ bool repeats(const Entry& a, const Entry& b) {
   return a.type == b.type && a.link == b.link && has_same_access(a, b) && a.data == b.data;
 }
 
+void check_merged_files(const std::vector<Entry>& old, const std::vector<Entry>& renamed) {
+  std::map<std::string, size_t> first_with_name;
+  for (size_t i = 0; i < old.size(); ++i) {
+    const size_t first = first_with_name.try_emplace(clean_path(renamed[i].name), i).first->second;
+    if (clean_path(old[first].name) != clean_path(old[i].name) &&
+        (!has_same_access(old[first], old[i]) || (old[first].type == symlink) != (old[i].type == symlink)))
+      throw Unsupported(describe_merge(old[first].name, old[i].name));
+  }
+}
+
 }  // namespace
 
 void rename_entries(Archive& archive, const Renames& renames) {
@@ -51,6 +61,7 @@ void rename_entries(Archive& archive, const Renames& renames) {
       parent.name = std::string(directory_of(renamed[i].name)) + (parent.name.ends_with('/') ? "/" : "");
     if (!in_use.contains(from->first) && has_same_access(parent, old[from->second])) emptied.insert(from->second);
   }
+  if (!renames.may_repeat_names) check_merged_files(old, renamed);
   std::map<std::string, size_t> written;
   const auto write_once = [&](Entry entry, bool is_new) {
     const auto [first, is_first] = written.try_emplace(clean_path(entry.name), archive.entries.size());

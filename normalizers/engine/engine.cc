@@ -268,7 +268,8 @@ class Engine {
     });
     // This reads the parts as they were, so it comes before their contents are replaced.
     Renames renames{parts.labels_build_ids || !parts.rename ? BuildIdChanges() : links.build_id_labels(),
-                    [&](size_t i, std::string_view text) { return links.plan().renamed(i, text); }};
+                    [&](size_t i, std::string_view text) { return links.plan().renamed(i, text); },
+                    policy_.profile == Profile::compare};
     const bool has_renamable = label_parts(node, list, links, renames, results);
     if (policy_.keep_nodes) node.parts.reserve(list.size());
     for (size_t i = 0; i < list.size(); ++i) {

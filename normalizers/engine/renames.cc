@@ -1,5 +1,7 @@
 #include "normalizers/engine/renames.h"
 
+#include <fmt/core.h>
+
 #include "support/text/regex.h"
 #include "support/text/text.h"
 
@@ -23,6 +25,11 @@ std::string with_new_build_id(std::string_view path, const BuildIdChanges& chang
   if (change == changes.end()) return std::string(path);
   return std::string(path).replace(static_cast<size_t>(written.data() - path.data()), written.size(),
                                    std::string(change->second).insert(2, "/"));
+}
+
+std::string describe_merge(std::string_view first, std::string_view second) {
+  return fmt::format("{} and {} would become one file, but they differ in type, mode, owner or attributes", first,
+                     second);
 }
 
 }  // namespace canon

@@ -30,9 +30,13 @@ using BuildIdChanges = std::map<std::string, std::string, std::less<>>;
 std::string build_id_in_path(std::string_view path);
 std::string with_new_build_id(std::string_view path, const BuildIdChanges& changes);
 
+// Why two entries that would get one name cannot be merged.
+std::string describe_merge(std::string_view first, std::string_view second);
+
 struct Renames {
   BuildIdChanges build_ids;
   std::function<std::string(size_t entry, std::string_view)> digests;
+  bool may_repeat_names = false;  // In compare, two entries that cannot be merged both stay.
 
   // `text` is the entry's name or link target, in any spelling.
   std::string apply(size_t entry, std::string_view text) const {

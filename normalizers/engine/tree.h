@@ -49,7 +49,7 @@ class Tree {
   virtual std::string path_on_disk(size_t /*entry*/) const { return ""; }
   // None for what is no regular file, or cannot be read.
   virtual std::optional<TreeFile> open(size_t entry) const = 0;
-  // Whether `open` gives none although this is a regular file.
+  // Whether this is a regular file that cannot be opened, or a directory that cannot be listed.
   virtual bool is_unreadable(size_t /*entry*/) const { return false; }
   // Of an entry of any kind. None when its mtime stays.
   struct Mtimes {

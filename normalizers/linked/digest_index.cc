@@ -261,7 +261,8 @@ class DigestIndex::Scanner {
   }
 
   // A checksum file that cannot be opened covers the file that it is named after, or else its whole directory. An
-  // index of a repository may name any file of the tree.
+  // index of a repository may name any file of the tree. apt keeps those below dists, and dnf and conda call them
+  // repodata.
   void note_if_unreadable_list() {
     if (!tree_.is_unreadable(entry_)) return;
     const std::string_view name = tree_.name(entry_);
@@ -269,7 +270,8 @@ class DigestIndex::Scanner {
     const auto claims = [&](const ListFormat* format) {
       return format->kind == ListFormat::Kind::external && format->claims(tree_, entry_, base);
     };
-    if (std::ranges::any_of(list_formats(), claims)) return note_unexplained("");
+    if (has_component(name, "dists") || contains(name, "repodata") || std::ranges::any_of(list_formats(), claims))
+      return note_unexplained("");
     const bool is_compressed = is_one_of(base.substr(without_extension(base).size()), {".gz", ".xz", ".bz2", ".zst"});
     const std::optional<std::string_view> subject =
         subject_of_lone_digest(is_compressed ? without_extension(base) : base);

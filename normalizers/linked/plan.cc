@@ -263,8 +263,10 @@ void Plan::find_renamable() {
     const std::string target = tree_.link_target(entry);
     const std::vector<std::string_view> in_name = hex_tokens_in(tree_.name(entry));
     if (in_name.empty() && hex_tokens_in(target).empty()) continue;
-    if (const File* file = find(tree_.visited_name_of(tree_.resolve(tree_.name(entry)).value_or(entry))))
-      renamable_.emplace(entry, file->group);
+    const File* file = find(tree_.visited_name_of(tree_.resolve(tree_.name(entry)).value_or(entry)));
+    if (file != nullptr) renamable_.emplace(entry, file->group);
+    for (const std::string_view token : hex_tokens_in(file == nullptr ? std::string_view(target) : ""))
+      stray_links_.emplace(token, entry);
     for (const std::string_view token : in_name) {
       if (groups_by_id.contains(token)) renamable_.emplace(entry, groups_by_id.at(token));
     }

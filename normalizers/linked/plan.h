@@ -68,6 +68,8 @@ class Plan {
   bool follows(size_t entry) const { return group_of(entry) != nullptr && problem_of(entry) == nullptr; }
   // Whether no pass may run on the entry.
   bool holds_back(size_t entry) const;
+  // A list with a false record of the entry, or a symlink that misses it, which would fit the entry's new bytes.
+  std::optional<size_t> find_made_true(size_t entry, const std::function<std::string(Hash)>& new_digest) const;
   // Whether another file of the group has the same digest.
   bool has_twin(size_t entry) const;
   std::string_view role_of(size_t entry) const;
@@ -108,6 +110,8 @@ class Plan {
   std::map<size_t, std::unique_ptr<File>> files_;
   std::vector<std::unique_ptr<State>> groups_;
   std::map<size_t, size_t> renamable_;  // the group of each
+  std::map<std::string, size_t>
+      stray_links_;  // the symlinks that lead to no listed file, by the digests in their targets
   std::set<size_t> disregarded_;
 };
 

@@ -130,7 +130,9 @@ class Plan::Examiner {
     };
     if (!std::ranges::all_of(mention.digests, is_true)) {
       fault(fmt::format("records a digest that does not match {}", name));
-      if (!mention.may_be_false) file(mention.subjects[0].entry).has_false_record = true;
+      File& listed = file(mention.subjects[0].entry);
+      for (const auto& [hash, recorded] : mention.digests) listed.false_records.push_back({list, hash, recorded});
+      listed.keeps_name = listed.keeps_name || !mention.may_be_false;
       mention.subjects.clear();
     } else if (mention.size && parse_number(*mention.size) != known.size) {
       fault(fmt::format("records the size {} for {}, which has {} bytes", *mention.size, name, known.size));
@@ -184,6 +186,20 @@ bool Plan::holds_back(size_t entry) const {
   const Problem* problem = problem_of(entry);
   if (problem == nullptr) return file->listing.stays;
   return group_of(entry)->is_artifact || (problem->is_fault && policy_.update_checksums);
+}
+
+std::optional<size_t> Plan::find_made_true(size_t entry, const std::function<std::string(Hash)>& new_digest) const {
+  if (!follows(entry)) return std::nullopt;
+  for (const File::FalseRecord& record : find(entry)->false_records) {
+    if (record.digest == new_digest(record.hash)) return record.list;
+  }
+  if (stray_links_.empty()) return std::nullopt;
+  for (const File::Values& values : find(entry)->before) {
+    for (const auto& [hash, old] : values.digests) {
+      if (const auto link = stray_links_.find(hex(new_digest(hash))); link != stray_links_.end()) return link->second;
+    }
+  }
+  return std::nullopt;
 }
 
 bool Plan::has_twin(size_t entry) const { return follows(entry) && find(entry)->has_twin; }

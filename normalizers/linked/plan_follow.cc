@@ -27,7 +27,7 @@ std::string with_tokens_replaced(std::string_view text,
 void agree(std::optional<std::string>& value, std::string next, std::string_view file) {
   if (value && *value != next) {
     throw Unsupported(
-        fmt::format("{} and an equal file would become different, and a list refers to both by one digest", file));
+        fmt::format("a list names {} and a copy of it by one digest, but only one of the two can change", file));
   }
   value = std::move(next);
 }
@@ -185,7 +185,7 @@ const Plan::State* Plan::state_for_names(size_t entry) const {
   if (!is_renamable(entry)) return nullptr;
   const State& state = examined(renamable_.at(entry));
   const File* file = find(tree_.visited_name_of(tree_.resolve(tree_.name(entry)).value_or(entry)));
-  return file != nullptr && file->has_false_record ? nullptr : &state;
+  return file != nullptr && file->keeps_name ? nullptr : &state;
 }
 
 std::string Plan::renamed(size_t entry, std::string_view text) const {

@@ -32,6 +32,11 @@ struct Plan::File {
     u64 size = 0;
     std::map<Hash, std::string> digests;
   };
+  struct FalseRecord {
+    size_t list;
+    Hash hash;
+    std::string digest;
+  };
   // In `claims`, for a record without a path, and for one whose file is not there.
   static constexpr size_t unnamed = SIZE_MAX;
   static constexpr size_t absent = SIZE_MAX - 1;
@@ -42,7 +47,8 @@ struct Plan::File {
   unsigned level = 0;
   bool needs_facts = false;
   bool has_twin = false;
-  bool has_false_record = false;  // Its name then keeps any digest that it has.
+  std::vector<FalseRecord> false_records;
+  bool keeps_name = false;  // A record that matters is false, so its name keeps any digest that it has.
 
   // These are about a file that is a list.
   std::vector<Mention> mentions;

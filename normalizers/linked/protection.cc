@@ -51,7 +51,8 @@ std::string covered_by(const Tree& tree, size_t list) {
 std::string listed_in(const Links& links, size_t list, std::string_view name) {
   const std::optional<TreeFile> file = links.policy().update_checksums ? links.tree().open(list) : std::nullopt;
   const bool is_wide = file && digest_list::is_utf16(file->content.head(4));
-  return fmt::format("listed in {}{}", name, is_wide ? ", which has to be saved as UTF-8 before it can follow" : "");
+  return fmt::format("listed in {}{}", name,
+                     is_wide ? ", which has to be saved as UTF-8 before canon can update it" : "");
 }
 
 std::optional<std::string> find_unexplained_checksum(const Scope& scope) {
@@ -100,15 +101,17 @@ bool is_about_others(const Scope& scope, const Scope& around, const Plan& plan, 
                                         plan.records_for_others(list.entry, digest, std::nullopt));
 }
 
-// Without its noise the file would match a list that it does not match now.
+std::string does_not_match(std::string_view list) { return fmt::format("the digest in {} does not match", list); }
+
+// Without its noise the file would match a list that it does not match now. Ship may still follow a true list beside
+// that one, since an old index often names an earlier upload of the same build.
 std::optional<std::string> find_false_listing(const Scope& scope, const Scope& around, const Plan& plan,
                                               const Change& change, Digests& before, Digests& after) {
   const DigestIndex& index = around.links->index();
   for (const Hash hash : index.likely_hashes(change.name)) {
-    if (!index.lists_with(before.of(hash)).empty()) continue;
+    if (scope.links->policy().profile == Profile::ship && !index.lists_with(before.of(hash)).empty()) continue;
     for (const DigestList* list : index.lists_with(after.of(hash))) {
-      if (!is_about_others(scope, around, plan, *list, after.of(hash)))
-        return "the digest in " + list->name + " does not match";
+      if (!is_about_others(scope, around, plan, *list, after.of(hash))) return does_not_match(list->name);
     }
   }
   return std::nullopt;
@@ -268,6 +271,8 @@ std::optional<FollowObstacle> record_change(const Scope& scope, const Change& ch
                             true};
     }
   }
+  if (const auto list = scope.links->plan().find_made_true(scope.entry, [&](Hash hash) { return after.of(hash); }))
+    return FollowObstacle{does_not_match(scope.links->tree().name(*list)), true};
   std::vector<std::pair<const Scope*, Hash>> listed;
   for (const Scope* around = &scope; around != nullptr; around = around->outer) {
     const DigestIndex& index = around->links->index();

@@ -154,6 +154,43 @@ TEST_F(Linked, AFalseNameInByHashIsADifference) {
     EXPECT_EQ(attempt("canon verify " + pair).status, 1) << pair;
 }
 
+// The list on side b holds the digest that the file has only in its compare form, beside a list that is true.
+TEST_F(Linked, AFalseRecordBesideATrueOneIsADifference) {
+  sh("make_gzip >x.gz");
+  for (const std::string write : {"echo \"x.gz = '$sum'\" >lock.toml", "stanza >Packages",
+                                  "stanza >list; mv list by-hash/SHA256/$(sha256sum <list | cut -c-64)",
+                                  "{ echo Note: $(seq 700000); echo; stanza; } | gzip -1n >Packages.gz"}) {
+    sh(R"(stanza() { printf 'Filename: x.gz\nSHA256: %s\n' $sum; }
+          for side in a b; do (rm -rf $side; mkdir -p $side/by-hash/SHA256; cd $side; cp ../x.gz .; sha256sum x.gz >SHA256SUMS
+            sum=$($(pick sha256sum 'canon digest') x.gz | cut -c-64); )" +
+       write + "); tar cf $side.tar -C $side .; done");
+    for (const std::string pair : {"a b", "a.tar b.tar"})
+      EXPECT_EQ(attempt("canon verify " + pair).status, 1) << write << pair;
+    EXPECT_NE(sh("canon digest --tree a | cut -c-64"), sh("canon digest --tree b | cut -c-64")) << write;
+  }
+}
+
+TEST_F(Linked, ALinkToTheNameThatAFileGetsInItsCompareFormIsADifference) {
+  sh(R"(mkdir -p repo/by-hash/SHA256; cd repo; make_gzip >Contents.gz; name=$(sha256sum <Contents.gz | cut -c-64)
+        cp Contents.gz by-hash/SHA256/$name
+        printf 'SHA256:\n %s %s Contents.gz\n' $name $(wc -c <Contents.gz) >Release; cd ..
+        for side in a b; do cp -a repo $side
+          ln -s by-hash/SHA256/$(pick $name $(canon digest a/Contents.gz | cut -c-64)) $side/latest; tar cf $side.tar -C $side .; done)");
+  for (const std::string pair : {"a b", "a.tar b.tar"}) EXPECT_EQ(attempt("canon verify " + pair).status, 1) << pair;
+}
+
+TEST_F(Linked, CopiesInByHashAreMergedOnlyIfTheirModesAgree) {
+  make_repository();
+  sh(R"(cd repo/dists/stable/main/binary-all; gzip -dc Packages.gz | xz -0 >old
+        mv old by-hash/SHA256/$(sha256sum <old | tee $OLDPWD/stale | cut -c-64); cd $OLDPWD; cp -a repo merged
+        chmod 600 $(find repo -name $(cut -c-64 stale)); rm stale; tar cf repo.tar repo)");
+  EXPECT_THAT(refusal("--update-checksums"), HasSubstr("would become one file"));
+  EXPECT_THAT(sh("canon normalize --update-checksums repo.tar 2>&1"), HasSubstr("would become one file"));
+  EXPECT_EQ(
+      sh("canon normalize -q --update-checksums merged; download_with_apt merged; ls merged/d*/*/*/*/*/SHA256 | wc -l"),
+      sh("ls repo/d*/*/*/*/*/SHA256 | sed 1d | wc -l"));
+}
+
 TEST_F(Linked, AnIndexThatListsNoDigestStaysEqualToItsCopy) {
   sh("mkdir -p repo/dists/stable/main; seq 999 | gzip -1 >repo/dists/stable/main/Contents-all.gz");
   make_repository();
@@ -230,10 +267,11 @@ TEST_F(Linked, CopiesInByHashThatNoReleaseNamesAreStillPaired) {
 }
 
 TEST_F(Linked, AnUnreadableListProtectsWhatItMayName) {
-  for (const std::string list : {"pool/SHA256SUMS.gz", "pool/x.gz.sha256", "pool/demo.changes", "dists/Packages.xz"}) {
+  for (const std::string list : {"pool/SHA256SUMS.gz", "pool/x.gz.sha256", "pool/demo.changes", "dists/Packages.xz",
+                                 "dists", "repodata/primary.xml.zst", "pool/repodata.json"}) {
     const Ran ran =
-        attempt(fmt::format("rm -rf d; mkdir -p d/pool d/dists; make_gzip >d/pool/x.gz; cp d/pool/x.gz .\n"
-                            "touch d/{0}; chmod 0 d/{0}; {1}canon normalize d",
+        attempt(fmt::format("rm -rf d; mkdir -p d/{{pool,dists,repodata}}; make_gzip >d/pool/x.gz; cp d/pool/x.gz .\n"
+                            "touch d/{0}; chmod 0 d/{0}; {1}canon normalize d || :; chmod 700 d/{0}",
                             list, without_privilege()));
     EXPECT_THAT(ran.err, HasSubstr("x.gz: " + list + " cannot be opened"));
     EXPECT_EQ(contents("d/pool/x.gz"), contents("x.gz")) << list;
