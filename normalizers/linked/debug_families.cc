@@ -140,25 +140,42 @@ std::optional<std::string> find_path_out_of_reach(const DebugFamily& family, con
   }
   for (const std::string& place : places) {
     if (!link_status_if_exists(place)) continue;
-    const std::string path = join_path(real_path(openable_directory_of(place)), base_name(place));
+    std::string path = join_path(real_path(openable_directory_of(place)), base_name(place));
     if (std::ranges::find(family.paths, path, on_disk) == family.paths.end()) return path;
   }
   return std::nullopt;
+}
+
+using NamesByHex = std::map<std::string, std::string_view>;
+
+// canon cannot rename the paths of other schemes than .build-id, such as debuginfod's, nor the links to them.
+void note_other_schemes(std::string_view name, std::string_view link_target, NamesByHex& names) {
+  const bool is_id_path = mentions_build_id_directory(name);
+  for (const std::string_view path : {name, link_target}) {
+    if (mentions_build_id_directory(path) || (is_id_path && !build_id_in_path(path).empty())) continue;
+    for (const std::string_view token : hex_tokens_in(path)) names.emplace(token, name);
+  }
+}
+
+// Why a path keeps the id. Empty when none does.
+std::string find_fixed_path(const DebugFamily& family, const std::string& id, const std::vector<Candidate>& files,
+                            const NamesByHex& named_by_hex) {
+  if (const std::optional<std::string> path = find_path_out_of_reach(family, id, files))
+    return fmt::format("{} is named by it, and is renamed only if you name a directory above .build-id", *path);
+  for (const std::string& token : {id, id.substr(2)}) {
+    if (named_by_hex.contains(token)) return fmt::format("{} is named by it", named_by_hex.at(token));
+  }
+  return "";
 }
 
 void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamily>& families) {
   std::map<std::string, std::vector<Candidate>> by_id;
   std::map<std::string, std::string> shared_ids;
   std::map<Directory, std::string_view> archives;
-  std::map<std::string, std::string_view> named_by_hex;  // the paths of other schemes, such as debuginfod's
+  NamesByHex named_by_hex;
   for_each_entry(trees, [&](const Scope& file, std::string_view name) {
     if (is_named_like_an_archive(name)) archives.emplace(directory_of_file(file), name);
-    const std::string target = file.links->tree().link_target(file.entry);
-    for (const std::string_view path : {name, std::string_view(target)}) {
-      const bool can_follow =
-          mentions_build_id_directory(path) || (mentions_build_id_directory(name) && !build_id_in_path(path).empty());
-      for (const std::string_view token : hex_tokens_in(can_follow ? "" : path)) named_by_hex.emplace(token, name);
-    }
+    note_other_schemes(name, file.links->tree().link_target(file.entry), named_by_hex);
     const std::optional<LinkedElf> elf = as_linked_elf(content_of(file), file.links->policy());
     if (!elf) return;
     by_id[elf->id].push_back({file, elf->is_debug});
@@ -176,12 +193,8 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
     for (const std::string& id : ids) {
       for (const Candidate& candidate : by_id[id]) family.files.push_back(candidate.file);
       add_paths(family, id, trees);
-      for (const std::string& token : {id, id.substr(2)}) {
-        if (named_by_hex.contains(token)) family.obstacle = fmt::format("{} is named by it", named_by_hex.at(token));
-      }
-      if (const std::optional<std::string> path = find_path_out_of_reach(family, id, by_id[id]))
-        family.obstacle =
-            fmt::format("{} is named by it, and is renamed only if you name a directory above .build-id", *path);
+      if (std::string reason = find_fixed_path(family, id, by_id[id], named_by_hex); !reason.empty())
+        family.obstacle = std::move(reason);
     }
     for (const Scope& file : family.files) {
       if (const auto archive = archives.find(directory_of_file(file)); archive != archives.end())
