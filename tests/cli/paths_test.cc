@@ -54,6 +54,15 @@ TEST_F(MapPath, RewritesDebugInfoThatHasNoEntries) {
   EXPECT_THAT(sh("readelf --debug-dump=rawline a.o"), HasSubstr(": /src\n"));
 }
 
+TEST_F(MapPath, KeepsTheStringsThatNoEntryAccountsFor) {
+  sh(R"(: >empty.c; gcc -g -O0 -c empty.c -o a.o; gcc -g -O2 -c empty.c -o b.o
+        for name in alpha omega; do echo "int main() { int $name = 0; }" >m.c; clang-19 -g m.c
+          objcopy -R .debug_str_offsets a.out $name; done)");
+  for (const std::string pair : {"a.o b.o", "alpha omega"})
+    EXPECT_EQ(attempt("canon verify --map-path $PWD " + pair).status, 1) << pair;
+  EXPECT_THAT(sh("canon normalize -q --map-path $PWD b.o; readelf -p .debug_str b.o"), HasSubstr("-O2"));
+}
+
 TEST_F(MapPath, SaysWhyPathsStayWhenTheEntriesWereRemoved) {
   for (const std::string flags : {"gcc -g", "gcc -g3", "clang-19 -g"}) {
     sh("echo 'int main() {}' >m.c; " + flags + " m.c; objcopy -R .debug_info a.out");

@@ -239,6 +239,8 @@ class Finder {
         }
       }
     }
+    require(indexes_.empty() || found_.is_split || sections_.find("str_offsets") != nullptr,
+            "the debug info has no .debug_str_offsets");
     for (const auto& [index, use] : indexes_) {
       if (use != Use::other)
         uses_[index_base + index * unit.width] = std::max(uses_[index_base + index * unit.width], use);

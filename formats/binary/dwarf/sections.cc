@@ -1,5 +1,6 @@
 #include "formats/binary/dwarf/sections.h"
 
+#include "formats/binary/elf/debug_links.h"
 #include "support/text/text.h"
 
 namespace canon::dwarf {
@@ -179,9 +180,11 @@ Blob Sections::write(std::optional<int> level) {
     sections[section.index] = {content, section.header.sh_flags, section.header.sh_addralign};
   };
   const Packing usual = packing_of_file(file_);
+  // With only a few strings, the old path decides whether the tools have compressed any section at all.
+  const u64 smallest_packed = elf::has_debug_info_without_entries(file_) ? 4 * kib : 1;
   for (Data& data : all_) {
     if (!is_edited(data.name)) continue;
-    Packing packing = data.bytes.empty() ? Packing::none : usual;
+    Packing packing = data.bytes.size() < smallest_packed ? Packing::none : usual;
     if (data.section->name.starts_with(".z")) packing = Packing::gnu;
     sections[data.section->index] =
         elf::pack_section(file_, *data.section, Blob(std::move(data.bytes)), packing, level);

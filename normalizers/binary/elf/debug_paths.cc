@@ -1,6 +1,6 @@
 // Replacing a path is not enough to make two builds equal. GCC orders its strings by their hashes, the linker lets them
 // share tails, and all offsets follow from their lengths. So each string table is built anew, with every string once,
-// in the order of first use. Strings that nothing refers to are left out. Up to DWARF 4 a line table holds its paths
+// in the order of first use. Strings that no entry needs are left out. Up to DWARF 4 a line table holds its paths
 // itself, so it changes its size, and the offsets of later tables follow. DIEs never move.
 #include "normalizers/binary/elf/debug_paths.h"
 
@@ -144,9 +144,21 @@ class Rewriter {
     return texts;
   }
 
+  // Without entries, these are all that the file says about its source and its compiler.
+  std::set<std::string> unused_texts(std::string_view table, const std::deque<std::string_view>& used) const {
+    std::set<std::string> texts;
+    for (const std::string_view text : split(table, '\0')) texts.insert(map_.apply(text));
+    for (const std::string_view text : used) texts.erase(std::string(text));
+    texts.erase("");
+    return texts;
+  }
+
   void rebuild(Table table) {
     std::set<std::string> changed_texts;  // The other texts lie in the old table.
-    const std::deque<std::string_view> texts = assign_offsets(table, changed_texts);
+    std::deque<std::string_view> texts = assign_offsets(table, changed_texts);
+    std::set<std::string> unused;
+    if (!has_entries_ && !is_shared_ && own_[table] != nullptr) unused = unused_texts(own_[table]->bytes, texts);
+    texts.insert(texts.end(), unused.begin(), unused.end());
     size_t size = texts.size();
     for (const std::string_view text : texts) size += text.size();
     std::string bytes;
