@@ -47,7 +47,7 @@ std::optional<DirectoryEntry> Operands::find_in_named_tree(const std::string& pa
 void Operands::add_file(const std::string& path) {
   const std::string real = kind_of(link_status(path)) == FileKind::symlink ? real_path(path) : path;
   if (const std::optional<DirectoryEntry> found = find_in_named_tree(real))
-    return targets_.push_back({real, found->directory, found->entry, true});
+    return targets_.push_back({found->directory->path(found->entry), found->directory, found->entry, true});
   const std::string parent = openable_directory_of(real);
   const auto [known, is_new] = around_.try_emplace(real_path(parent));
   if (is_new && ::access(parent.c_str(), R_OK) == 0) known->second = &open(parent, Directory::Reach::top_only);
@@ -112,10 +112,17 @@ void Operands::add_lists_beside_files() {
 }
 
 void Operands::drop_repeats() {
-  std::unordered_set<std::string> seen;
-  std::erase_if(targets_, [&](const Target& target) {
-    return target.directory != nullptr && !seen.insert(target.directory->path_on_disk(target.entry)).second;
-  });
+  std::unordered_map<std::string, size_t> places;
+  for (Target& target : std::exchange(targets_, {})) {
+    const size_t place =
+        target.directory == nullptr
+            ? targets_.size()
+            : places.try_emplace(target.directory->path_on_disk(target.entry), targets_.size()).first->second;
+    if (place == targets_.size())
+      targets_.push_back(std::move(target));
+    else
+      targets_[place].named = targets_[place].named || target.named;
+  }
 }
 
 }  // namespace canon

@@ -148,7 +148,7 @@ Work Walk::normalize(size_t index, const NewBuildIds* new_build_ids) const {
     const Scope scope =
         target.directory != nullptr ? target.directory->links().scope_of(target.entry) : Scope{nullptr, 0};
     const Place place{target.named ? Location(target.path) : target.directory->location(target.entry),
-                      target.named ? base_name(target.path) : target.directory->name(target.entry),
+                      target.directory != nullptr ? target.directory->name(target.entry) : base_name(target.path),
                       scope.links != nullptr ? &scope : nullptr, new_build_ids};
     const bool is_excluded = !target.named && target.directory->is_excluded(target.entry);
     work.node = is_excluded ? leave_out(content, place, policy_) : canonicalize(content, place, policy_);

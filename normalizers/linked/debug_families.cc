@@ -5,6 +5,7 @@
 #include "normalizers/binary/elf/debug_paths.h"
 #include "normalizers/engine/registry.h"
 #include "normalizers/shared/build_id_paths.h"
+#include "normalizers/shared/entries.h"
 #include "support/os/file.h"
 #include "support/text/path.h"
 #include "support/text/text.h"
@@ -112,9 +113,10 @@ void add_paths(DebugFamily& family, const std::string& id, const std::vector<Lin
         family.paths.push_back(links->scope_of(entry));
       const bool is_true =
           !tree.link_target(entry).empty() || build_id_of(tree.open(entry).value_or(TreeFile{}).content) == id;
-      if (!is_true || !tree.can_rename() || links->plan().group_of(entry) != nullptr ||
-          (links->policy().is_excluded(tree.location(entry))))
+      if (!is_true || !tree.can_rename() || links->plan().group_of(entry) != nullptr)
         family.obstacle = fmt::format("canon cannot rename {}", tree.name(entry));
+      if (links->policy().is_excluded(tree.location(entry)))
+        family.obstacle = fmt::format("{} depends on it, and is excluded", tree.name(entry));
       if (family.obstacle.empty()) family.obstacle = tree.find_id_obstacle(entry);
     }
   }
@@ -146,24 +148,31 @@ std::optional<std::string> find_path_out_of_reach(const DebugFamily& family, con
   return std::nullopt;
 }
 
-using NamesByHex = std::map<std::string, std::string_view>;
+using ReasonsByHex = std::map<std::string, std::string>;
 
 // canon cannot rename the paths of other schemes than .build-id, such as debuginfod's, nor the links to them.
-void note_other_schemes(std::string_view name, std::string_view link_target, NamesByHex& names) {
-  const bool is_id_path = mentions_build_id_directory(name);
-  for (const std::string_view path : {name, link_target}) {
-    if (mentions_build_id_directory(path) || (is_id_path && !build_id_in_path(path).empty())) continue;
-    for (const std::string_view token : hex_tokens_in(path)) names.emplace(token, name);
-  }
+void note_other_schemes(std::string_view name, std::string_view link_target, ReasonsByHex& reasons) {
+  const auto tokens_in = [&](std::string_view path) {
+    const bool can_follow =
+        (mentions_build_id_directory(name) || mentions_build_id_directory(path)) && !build_id_in_path(path).empty();
+    return hex_tokens_in(can_follow ? "" : path);
+  };
+  for (const std::string_view token : tokens_in(name)) reasons.emplace(token, fmt::format("{} is named by it", name));
+  if (link_target.empty()) return;
+  std::vector<std::string_view> tokens = tokens_in(link_target);
+  const std::string destination = clean_path(link_target);
+  if (is_build_id_directory(destination, S_IFDIR)) tokens.push_back(base_name(destination));
+  for (const std::string_view token : tokens)
+    reasons.emplace(token, fmt::format("the symlink {} depends on it, and canon cannot update such a target", name));
 }
 
 // Why a path keeps the id. Empty when none does.
 std::string find_fixed_path(const DebugFamily& family, const std::string& id, const std::vector<Candidate>& files,
-                            const NamesByHex& named_by_hex) {
+                            const ReasonsByHex& reasons) {
   if (const std::optional<std::string> path = find_path_out_of_reach(family, id, files))
     return fmt::format("{} is named by it, and is renamed only if you name a directory above .build-id", *path);
-  for (const std::string& token : {id, id.substr(2)}) {
-    if (named_by_hex.contains(token)) return fmt::format("{} is named by it", named_by_hex.at(token));
+  for (const std::string& token : {id, id.substr(2), id.substr(0, 2)}) {
+    if (reasons.contains(token)) return reasons.at(token);
   }
   return "";
 }
@@ -172,15 +181,15 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
   std::map<std::string, std::vector<Candidate>> by_id;
   std::map<std::string, std::string> shared_ids;
   std::map<Directory, std::string_view> archives;
-  NamesByHex named_by_hex;
+  ReasonsByHex reasons;
   for_each_entry(trees, [&](const Scope& file, std::string_view name) {
     if (is_named_like_an_archive(name)) archives.emplace(directory_of_file(file), name);
-    note_other_schemes(name, file.links->tree().link_target(file.entry), named_by_hex);
+    note_other_schemes(name, file.links->tree().link_target(file.entry), reasons);
     const std::optional<LinkedElf> elf = as_linked_elf(content_of(file), file.links->policy());
     if (!elf) return;
     by_id[elf->id].push_back({file, elf->is_debug});
     if (contains(directory_of(file.links->tree().path_on_disk(file.entry)), elf->id))
-      named_by_hex.emplace(elf->id, "its directory");
+      reasons.emplace(elf->id, "its directory is named by it");
     if (!elf->shared_id.empty()) shared_ids.emplace(elf->id, elf->shared_id);
   });
   std::map<std::string, std::vector<std::string>> groups;
@@ -193,7 +202,7 @@ void add_loose_families(const std::vector<Links*>& trees, std::vector<DebugFamil
     for (const std::string& id : ids) {
       for (const Candidate& candidate : by_id[id]) family.files.push_back(candidate.file);
       add_paths(family, id, trees);
-      if (std::string reason = find_fixed_path(family, id, by_id[id], named_by_hex); !reason.empty())
+      if (std::string reason = find_fixed_path(family, id, by_id[id], reasons); !reason.empty())
         family.obstacle = std::move(reason);
     }
     for (const Scope& file : family.files) {

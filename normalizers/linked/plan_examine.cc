@@ -129,7 +129,9 @@ class Plan::Examiner {
       return known.digests.contains(one.first) && known.digests.at(one.first) == one.second;
     };
     if (!std::ranges::all_of(mention.digests, is_true)) {
-      fault(fmt::format("records a digest that does not match {}", name));
+      fault(tree_.is_unreadable(mention.subjects[0].entry)
+                ? fmt::format("names {}, which cannot be opened", name)
+                : fmt::format("records a digest that does not match {}", name));
       File& listed = file(mention.subjects[0].entry);
       for (const auto& [hash, recorded] : mention.digests) listed.false_records.push_back({list, hash, recorded});
       listed.keeps_name = listed.keeps_name || !mention.may_be_false;

@@ -48,13 +48,15 @@ TEST_F(DebugFiles, LinksIntoTheBuildIdDirectoryStayTrue) {
   sh(R"(make_split_program t/opt/program t; path=lib/debug/.build-id/${id:0:2}/${id:2}.debug
         ln -s $path t/usr/relative; cp -a t old; tar cf t.tar t; ln -s $PWD/t/usr/$path t/usr/absolute
         cp -a old aliased; ln -s lib/debug/.build-id aliased/usr/ids; ln -s ids/${path#*id/} aliased/usr/link
+        cp -a old doubled; ln -s ${path/id/id/} doubled/usr/link; cp -a old above; ln -s ${path%/*}/ above/usr/link
         cp -a old outward; ln -s $PWD/old/usr/$path outward/usr/link)");
   for (const std::string arguments : {"t", "-o copy old", "t.tar"})
     EXPECT_THAT(sh("canon normalize -v " + arguments), HasSubstr("elf.shared-build-id")) << arguments;
-  for (const std::string tree : {"aliased", "outward"})
-    EXPECT_THAT(sh("canon normalize " + tree + " 2>&1"), HasSubstr("is named by it")) << tree;
-  EXPECT_EQ(
-      sh("mkdir x; tar xf t.tar -C x; canon verify old copy >/dev/null; find -L t x copy aliased outward -type l"), "");
+  for (const std::string tree : {"aliased", "doubled", "above", "outward"})
+    EXPECT_THAT(sh("canon normalize " + tree + " 2>&1"), HasSubstr("keeps its build-id")) << tree;
+  EXPECT_EQ(sh("mkdir x; tar xf t.tar -C x; canon verify old copy >/dev/null; find -L t x copy aliased doubled above "
+               "outward -type l"),
+            "");
 }
 
 TEST_F(DebugFiles, OperandsThatOverlapActAsTheOutermost) {
@@ -65,6 +67,9 @@ TEST_F(DebugFiles, OperandsThatOverlapActAsTheOutermost) {
         << paths;
     EXPECT_EQ(attempt("diff -r whole t").status, 0) << paths;
   }
+  sh("make_gzip >good.gz; head -c 30 good.gz >t/bad.gz");
+  for (const std::string paths : {"t t/bad.gz", "t/bad.gz t", "--exclude x t t/bad.gz"})
+    EXPECT_EQ(attempt("canon normalize " + paths).status, 2) << paths;
 }
 
 TEST_F(DebugFiles, IdsStayInATarThatCannotTakeNewNames) {

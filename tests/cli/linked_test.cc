@@ -278,6 +278,12 @@ TEST_F(Linked, AnUnreadableListProtectsWhatItMayName) {
   }
 }
 
+TEST_F(Linked, TheDigestOfAnUnreadableFileIsNotCalledFalse) {
+  sh("mkdir d; cd d; make_gzip | tee x.gz >y.gz; sha256sum ?.gz >SUMS; chmod 0 y.gz");
+  EXPECT_THAT(attempt(without_privilege() + "canon normalize --update-checksums d").err,
+              HasSubstr("SUMS names y.gz, which cannot be opened"));
+}
+
 TEST_F(Linked, AListInUtf16SaysWhyItCannotFollow) {
   sh("mkdir d; cd d; make_gzip >x.gz; sha256sum x.gz | iconv -t UTF-16 >hashes.txt");
   EXPECT_THAT(attempt("canon normalize --update-checksums d").err, HasSubstr("has to be saved as UTF-8"));
