@@ -9,8 +9,9 @@
 namespace canon {
 
 Operands::Operands(const std::vector<std::string>& paths, const Policy& policy) : policy_(policy) {
-  // A pattern may exclude a path below one operand, and not below another.
-  for (const std::string& path : paths.size() > 1 && !policy.excludes_anything() ? paths : std::vector<std::string>()) {
+  for (const std::string& path : paths) {
+    // Operands stay apart under --exclude, since a pattern may match below one of them and not below another.
+    if (paths.size() == 1 || policy.excludes_anything()) break;
     FileResult().attempt([&] {
       if (is_directory(path) && ::access(path.c_str(), R_OK) == 0) named_paths_.try_emplace(real_path(path), path);
     });

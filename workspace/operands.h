@@ -33,7 +33,7 @@ class Operands {
   std::vector<const Directory*> pointers_;
   std::deque<Scope> scopes_;
   // These three are by real paths.
-  std::map<std::string, std::string, std::less<>> named_paths_;
+  std::map<std::string, std::string> named_paths_;
   std::map<std::string, const Directory*> named_trees_;
   std::map<std::string, const Directory*> around_;
   std::vector<Target> targets_;

@@ -378,6 +378,15 @@ std::vector<DigestIndex::NamedDigest> DigestIndex::digests_naming(size_t entry) 
   return found;
 }
 
+bool DigestIndex::records_by_name(size_t list, std::string_view digest) const {
+  const auto collect = [this] {
+    std::set<std::pair<size_t, std::string_view>> records;
+    for (const auto& [entry, named] : named_) records.emplace(named.list_entry, named.digest);
+    return records;
+  };
+  return named_by_list_.get(collect).contains({list, hex(digest)});
+}
+
 std::optional<size_t> DigestIndex::unexplained_checksum_above(std::string_view path) const {
   if (unexplained_.empty()) return std::nullopt;
   for (std::string_view directory = directory_of(path);; directory = directory_of(directory)) {

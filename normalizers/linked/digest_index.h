@@ -17,6 +17,7 @@
 #include "normalizers/engine/tree.h"
 #include "support/bytes/spool.h"
 #include "support/digest.h"
+#include "support/lazy.h"
 
 namespace canon {
 
@@ -49,6 +50,8 @@ class DigestIndex {
 
   // What checksum files record for this entry, whether or not it is true.
   std::vector<NamedDigest> digests_naming(size_t entry) const;
+  // Whether this checksum file records the digest on a line whose file is in the tree.
+  bool records_by_name(size_t list, std::string_view digest) const;
   // A checksum file, in a directory above this path, that covers something that canon cannot find.
   std::optional<size_t> unexplained_checksum_above(std::string_view path) const;
 
@@ -73,6 +76,7 @@ class DigestIndex {
   std::set<Hash> hashes_without_names_;
   std::set<std::pair<size_t, Hash>> mentions_;  // by the hash of a base name
   std::multimap<size_t, NamedDigest> named_;
+  mutable Lazy<std::set<std::pair<size_t, std::string_view>>> named_by_list_;
   std::map<std::string, size_t, std::less<>> unexplained_;  // by directory
 };
 

@@ -110,8 +110,8 @@ class Plan {
   std::map<size_t, std::unique_ptr<File>> files_;
   std::vector<std::unique_ptr<State>> groups_;
   std::map<size_t, size_t> renamable_;  // the group of each
-  std::map<std::string, size_t>
-      stray_links_;  // the symlinks that lead to no listed file, by the digests in their targets
+  // The symlinks that lead to no listed file, by the digests in their targets.
+  std::map<std::string, size_t> stray_links_;
   std::set<size_t> disregarded_;
 };
 

@@ -103,14 +103,16 @@ bool is_about_others(const Scope& scope, const Scope& around, const Plan& plan, 
 
 std::string does_not_match(std::string_view list) { return fmt::format("the digest in {} does not match", list); }
 
-// Without its noise the file would match a list that it does not match now. Ship may still follow a true list beside
-// that one, since an old index often names an earlier upload of the same build.
+// Without its noise the file would match a list that it does not match now. That is harmless for a file that is truly
+// listed too, if the line is about a copy without noise, or in ship, where an old index often names an earlier upload.
 std::optional<std::string> find_false_listing(const Scope& scope, const Scope& around, const Plan& plan,
                                               const Change& change, Digests& before, Digests& after) {
   const DigestIndex& index = around.links->index();
   for (const Hash hash : index.likely_hashes(change.name)) {
-    if (scope.links->policy().profile == Profile::ship && !index.lists_with(before.of(hash)).empty()) continue;
+    const bool is_listed = !index.lists_with(before.of(hash)).empty();
+    if (is_listed && scope.links->policy().profile == Profile::ship) continue;
     for (const DigestList* list : index.lists_with(after.of(hash))) {
+      if (is_listed && index.records_by_name(list->entry, after.of(hash))) continue;
       if (!is_about_others(scope, around, plan, *list, after.of(hash))) return does_not_match(list->name);
     }
   }
