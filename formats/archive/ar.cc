@@ -186,6 +186,9 @@ Archive read(const Blob& bytes, SizeBudget& budget) {
   archive.members = budget.collect_members<Member>(bytes.size() / header_size, [&](const auto& visit) {
     for (u64 at = magic.size(); at < bytes.size();) visit(read_member(bytes, at, thin));
   });
+  // Readers disagree on which of two tables a name refers to.
+  if (std::ranges::count(archive.members, Role::names, &Member::role) > 1)
+    throw Unsupported("the archive has more than one table of long names");
   std::vector<u64> offsets;
   std::string table;
   u64 at = magic.size();

@@ -64,6 +64,8 @@ bool is_plain_file(const zip::Entry& entry) {
 
 Conda read(const Blob& bytes, SizeBudget& budget) {
   Conda package{zip::read(bytes, budget), {}};
+  if (!package.wrapper.prefix.empty() || !package.wrapper.trailer.empty())
+    throw Unsupported("the file holds other data before or after its zip");
   if (const auto odd = std::ranges::find_if_not(package.wrapper.entries, is_plain_file);
       odd != package.wrapper.entries.end())
     throw Unsupported(odd->name + " has a zip header that an installer may refuse");
